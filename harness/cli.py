@@ -1,0 +1,34 @@
+"""The `baseprobe` command. Commands import their work when they run, so that starting stays quick."""
+
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+
+import typer
+
+from ..origin.errors import BadRecording
+from ..reports.errors import BadResults
+from . import commands
+from .errors import BadInput, Exit, NotMeasured
+
+app = typer.Typer(
+    help="Measures where an LLM framework's calls really go, without letting one out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.callback()(lambda: None)
+for module in pkgutil.iter_modules(commands.__path__):
+    if not module.name.startswith("_"):
+        app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        app()
+    except (BadInput, BadResults, BadRecording, NotMeasured) as error:
+        print(f"baseprobe: {error}", file=sys.stderr)
+        sys.exit(Exit.NOT_MEASURED if isinstance(error, NotMeasured) else Exit.BAD_INPUT)
