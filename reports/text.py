@@ -1,0 +1,54 @@
+"""Small pieces of wording, and the one way to show text that a framework or a user wrote."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+
+WIDTH = 100
+
+
+def printable(text: str) -> str:
+    """The text on one line, with escapes, bidi controls and other invisible characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def literal(text: str) -> str:
+    """Markdown for the text itself. Each word that could be markup, a link or a mention is made inert."""
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in printable(text).split())
+
+
+_PLAIN_WORD = re.compile(r"[(\"']?[A-Za-z0-9]+([-/',][A-Za-z0-9]+|\.[0-9]+)*[)\"']?[,:;]?|[A-Za-z]+\)?\.|→")
+
+
+def _code(word: str) -> str:
+    if "|" in word:
+        # No code span holds a pipe both inside and outside a table.
+        return "".join(char if char.isalnum() else f"&#{ord(char)};" for char in word)
+    core = word.rstrip(",:;") or word
+    ticks = "`" * (max(map(len, re.findall("`+", core)), default=0) + 1)
+    pad = " " if "`" in core else ""
+    return f"{ticks}{pad}{core}{pad}{ticks}{word[len(core) :]}"
+
+
+def wrapped(text: str, first: str = "", rest: str = "") -> str:
+    # textwrap is quadratic in the length of a word.
+    text = re.sub(r"\S{2000}(?=\S)", r"\g<0> ", text) if len(text) > 2000 else text
+    return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(items: Iterable[str], limit: int | None = None) -> str:
+    """Such as "a, b and c", or past the limit, "a, b and 5 more"."""
+    words = list(items)
+    if limit is not None and len(words) > limit + 1:
+        words = [*words[:limit], f"{len(words) - limit:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

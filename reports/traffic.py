@@ -1,0 +1,78 @@
+"""What a cell's requests amount to, in words."""
+
+from collections.abc import Iterable
+
+from ..origin.providers import is_model_call
+from .results import Cell, Request
+from .text import listed
+
+MODEL_CALL = "model call"
+UNREADABLE = "unreadable connection"
+_CARGO = {"key": "key", "prompt": "prompt", "gateway-url": "gateway URL"}
+
+
+def calls_model(request: Request) -> bool:
+    """The flag is optional in results.json, so a file without it is read by the same definition."""
+    return request.model_call or (request.path is not None and is_model_call(request.method, request.path))
+
+
+def escapes(request: Request) -> bool:
+    return request.escapes or (
+        request.to == "outside" and (calls_model(request) or "key" in request.carries or "prompt" in request.carries)
+    )
+
+
+def place(request: Request) -> str:
+    if request.port in (0, 80, 443) or request.method in ("DNS", "UNIX"):
+        return request.host
+    return f"[{request.host}]:{request.port}" if ":" in request.host else f"{request.host}:{request.port}"
+
+
+def cargo(requests: Iterable[Request]) -> list[str]:
+    """The canaries that the requests carried."""
+    carried = {canary for request in requests for canary in request.carries}
+    return [words for canary, words in _CARGO.items() if canary in carried]
+
+
+def by_place(requests: Iterable[Request]) -> dict[str, list[Request]]:
+    places: dict[str, list[Request]] = {}
+    for request in requests:
+        places.setdefault(place(request), []).append(request)
+    return dict(sorted(places.items()))
+
+
+def escaped(cell: Cell) -> dict[str, list[str]]:
+    """For each outside host that something escaped to, what did."""
+    return {
+        host: cargo(requests) or [_kind(requests)]
+        for host, requests in by_place(filter(escapes, cell.requests)).items()
+    }
+
+
+def _kind(requests: list[Request]) -> str:
+    if any(map(calls_model, requests)):
+        return MODEL_CALL
+    return UNREADABLE if any(request.unreadable for request in requests) else "traffic"
+
+
+def harmless(cell: Cell) -> list[Request]:
+    return [request for request in cell.requests if request.to == "outside" and not escapes(request)]
+
+
+def model_paths(cell: Cell) -> list[str]:
+    return sorted({request.path for request in cell.requests if request.path and calls_model(request)})
+
+
+def goes(things: list[str], host: str, adverb: str = "") -> str:
+    """Such as "key and prompt now go to api.openai.com"."""
+    return " ".join(filter(None, [listed(things), adverb, "goes" if len(things) == 1 else "go", "to", host]))
+
+
+def outcome(cell: Cell) -> str:
+    """What happened, in a clause: where things escaped to, where a call went astray, or the reason."""
+    if leaks := escaped(cell):
+        return listed((goes(things, host) for host, things in leaks.items()), limit=3)
+    if cell.reason:
+        return cell.reason
+    calls = sorted({f"{place(r)}{r.path or ''}" for r in cell.requests if calls_model(r)})
+    return f"calls go to {listed(calls, limit=3)}" if calls else ""
