@@ -1,0 +1,89 @@
+"""From what is wanted to an environment."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from ..errors import BadInput
+from ..probes import Probe
+from . import node, python
+from .cache import built_once, cache_folder, digest, remove
+from .installed import find_root, package_key, packages_in, python_of
+from .model import Environment, InstallFailed, Wanted
+from .runtimes import Runtime, find_node, find_python
+
+NO_VERSION = "0"
+# A project uploads its packages one after another, so a release may need one that is hours younger.
+DAY = timedelta(days=1)
+
+_INSTALLERS = {"python": python, "node": node}
+
+
+def prepare(wanted: Wanted) -> Environment:
+    """Builds the environment, unless it is built. Safe from threads, from two runs together, and under a kill."""
+    if wanted.venv:
+        return _users_own(wanted, wanted.venv)
+    if wanted.version and not wanted.probe.package:
+        raise BadInput(f"{wanted.probe.name} installs no package, so it has no release {wanted.version}.")
+    probe = wanted.probe.for_release(wanted.version) if wanted.version else wanted.probe
+    runtime = _runtime(wanted)
+    installer = _INSTALLERS[probe.language]
+    as_of = wanted.as_of or (day_of(wanted) if wanted.version else None)
+    manifest = probe.manifest
+    content = (manifest.packages, manifest.build, wanted.version, as_of or installer.read_pins(probe))
+    name = f"{probe.name}-{digest(runtime, content)}" if probe.package else f"bare-{digest(runtime)}"
+    root = built_once(
+        cache_folder("environments") / name,
+        lambda draft: installer.install(draft, probe, runtime, wanted.version, as_of),
+    )
+    return _describe(wanted.probe, root, runtime.name)
+
+
+def day_of(wanted: Wanted) -> datetime:
+    """The end of a release's own day. The index is asked once."""
+    assert wanted.version
+    probe, version = wanted.probe.for_release(wanted.version), wanted.version
+
+    def ask(draft: Path) -> None:
+        (draft / "at").write_text(_INSTALLERS[probe.language].released_at(probe, version, _runtime(wanted)).isoformat())
+
+    memo = built_once(cache_folder("dates") / digest(probe.language, probe.package, version), ask)
+    return datetime.fromisoformat((memo / "at").read_text()) + DAY
+
+
+def pinned_version(probe: Probe) -> str | None:
+    """None for a probe that has packages and no pins."""
+    return _INSTALLERS[probe.language].read_pins(probe).get(package_key(probe)) if probe.package else NO_VERSION
+
+
+def pin(probe: Probe) -> None:
+    """Rewrites the probe's pins at the latest release."""
+    if probe.package:
+        _INSTALLERS[probe.language].pin(probe)
+
+
+def discard(environment: Environment) -> None:
+    """Frees an environment's disk space. The user's own, and the bare one that probes share, stay."""
+    if environment.root.parent == cache_folder("environments") and environment.probe.package:
+        remove(environment.root)
+
+
+def _runtime(wanted: Wanted) -> Runtime:
+    return find_node() if wanted.probe.language == "node" else find_python(wanted.python)
+
+
+def _users_own(wanted: Wanted, venv: Path) -> Environment:
+    probe = wanted.probe
+    if wanted.version or wanted.python:
+        raise BadInput("--venv is measured as it is, so it takes neither a release nor --python. Leave one out.")
+    root = find_root(venv, probe.language)
+    if not root or (probe.package and package_key(probe) not in packages_in(root, probe.language)):
+        raise BadInput(f"{probe.package or probe.name} is not installed in {venv}. Install it, or leave out --venv.")
+    return _describe(probe, root, find_node().name if probe.language == "node" else python_of(root))
+
+
+def _describe(probe: Probe, root: Path, runtime: str) -> Environment:
+    packages = packages_in(root, probe.language)
+    version = packages.get(package_key(probe)) if probe.package else NO_VERSION
+    if not version:
+        raise InstallFailed(f"{probe.package} is not among the packages that were installed")
+    return Environment(probe.for_release(version), root, version, runtime, packages)
