@@ -19,7 +19,7 @@ from .cache import cache_folder
 from .model import InstallFailed
 from .runtimes import Runtime
 from .tools import ToolFailed, run_tool
-from .uv import explain, uv
+from .uv import explain, index_options, uv
 
 PINS = "requirements.txt"
 PIN_TARGETS = [
@@ -76,7 +76,8 @@ def pin(probe: Probe) -> None:
     for python, platform in PIN_TARGETS:
         target = [f"--python-version={python}", f"--python-platform={platform}", "--no-header", "--no-annotate"]
         try:
-            pins |= _parse_pins(_resolve("compile", probe, probe.manifest.packages, pins, *target), probe.folder / PINS)
+            found = _resolve("compile", probe, probe.manifest.packages, pins, *target, MACOSX_DEPLOYMENT_TARGET="14.0")
+            pins |= _parse_pins(found, probe.folder / PINS)
         except ToolFailed as failure:
             raise InstallFailed(f"for Python {python} on {platform}: {explain(failure)}") from None
     (probe.folder / PINS).write_text(_format_pins(pins))
@@ -90,19 +91,16 @@ def _requirements(probe: Probe, version: str | None) -> list[str]:
     return [first, *others]
 
 
-def _resolve(action: str, probe: Probe, wanted: Iterable[str], pins: dict[str, str], *options: str | Path) -> str:
+def _resolve(
+    action: str, probe: Probe, wanted: Iterable[str], pins: dict[str, str], *options: str | Path, **variables: str
+) -> str:
     wheels_only = ["--only-binary=:all:", *(f"--no-binary={name}" for name in probe.manifest.build)]
     with tempfile.TemporaryDirectory() as folder:
         requirements, constraints = Path(folder, "wanted.txt"), Path(folder, "pins.txt")
         requirements.write_text("\n".join(wanted))
         constraints.write_text(_format_pins(pins))
-        source = ["-r", requirements] if action == "install" else [requirements, "-o", Path(folder, _output(options))]
-        uv("pip", action, *source, "-c", constraints, *wheels_only, *options, MACOSX_DEPLOYMENT_TARGET="14.0")
-        return "" if action == "install" else Path(source[-1]).read_text()
-
-
-def _output(options: Iterable[str | Path]) -> str:
-    return "pylock.toml" if "--format=pylock.toml" in options else "resolved.txt"
+        source = ["-r", requirements] if action == "install" else [requirements]
+        return uv("pip", action, *source, "-c", constraints, *wheels_only, *index_options(), *options, **variables)
 
 
 def _compile_bytecode(root: Path, runtime: Runtime) -> None:

@@ -48,9 +48,9 @@ def find_python(request: str | None) -> Runtime:
     wanted = os.path.realpath(Path(request).expanduser()) if os.sep in request else request
 
     def ask() -> Runtime:
-        # pyenv's shims hide every version but the active one.
+        # pyenv's shims fail for every version but the active one.
         pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv").glob("versions/*/bin")
-        path = os.pathsep.join([*os.get_exec_path(), *sorted(map(str, pyenv))])
+        path = os.pathsep.join([*(f for f in os.get_exec_path() if Path(f).name != "shims"), *sorted(map(str, pyenv))])
         found = uv("python", "find", "--no-project", "--system", "--", wanted, PATH=path).strip()
         script = "import sys; print('python %d.%d' % sys.version_info[:2]); print(sys._base_executable)"
         return _runtime(*run_tool(found, "-I", "-S", "-c", script, cwd=Path.cwd()).splitlines())

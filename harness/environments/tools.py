@@ -23,10 +23,6 @@ _abandoned = threading.Event()
 class ToolFailed(Exception):
     """Holds all that the tool wrote to standard error."""
 
-    def __init__(self, errors: str, output: str = "") -> None:
-        super().__init__(errors)
-        self.output = output
-
 
 def run_tool(*command: str | Path, cwd: Path, env: Mapping[str, str] = os.environ) -> str:
     """The command's output."""
@@ -56,7 +52,7 @@ def run_tool(*command: str | Path, cwd: Path, env: Mapping[str, str] = os.enviro
         output.seek(0)
         errors.seek(0)
         if status:
-            raise ToolFailed(errors.read(), output.read())
+            raise ToolFailed(errors.read())
         return output.read()
 
 

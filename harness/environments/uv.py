@@ -1,25 +1,46 @@
 """Calling uv, with the user's index and none of their choices of versions."""
 
+import configparser
 import os
 import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 
+import platformdirs
 from uv import find_uv_bin
 
 from .cache import cache_folder
 from .model import InstallFailed
 from .tools import ToolFailed, one_line, run_tool
 
+UNREACHABLE = "the package index could not be reached"
+
 _NOT_OURS = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|EXCLUDE_NEWER"
     r"|PRERELEASE|RESOLUTION|COMPILE_BYTECODE|REQUIRE_HASHES|VENV_SEED|LINK_MODE|WORKING_DIR|PROJECT)"
 )
+_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
 
 
 def uv(*arguments: str | Path, **variables: str) -> str:
     env = {name: value for name, value in os.environ.items() if not _NOT_OURS.fullmatch(name)} | variables
     # Away from the user's project, whose overrides and constraints would apply.
-    return run_tool(find_uv_bin(), "--color=never", "--quiet", *arguments, cwd=cache_folder("environments"), env=env)
+    return run_tool(find_uv_bin(), "--color=never", *arguments, cwd=cache_folder("environments"), env=env)
+
+
+def index_options() -> list[str]:
+    """uv's own settings come first. It ignores pip's, where many people have named their company's index."""
+    pips = _pips_index()
+    if not pips or any(map(os.environ.get, _INDEX_VARIABLES)) or _indexes() != _indexes("--no-config"):
+        return []
+    return [f"--default-index={pips}"]
+
+
+def indexes() -> list[str]:
+    """The indexes' URLs, in the order that uv tries them."""
+    default, *others = _indexes(*index_options())
+    return [*others, default]
 
 
 def explain(failure: ToolFailed) -> InstallFailed:
@@ -28,6 +49,26 @@ def explain(failure: ToolFailed) -> InstallFailed:
         return InstallFailed(f"{unbuilt[1]} has no wheel, and `build` in probe.toml does not name it")
     if built := re.search(r"Failed to build `([^`]+)`", text):
         return InstallFailed(f"{built[1]} failed to build")
-    if re.search(r"Failed to (fetch|download)|Request failed|network was disabled", text):
-        return InstallFailed("the package index could not be reached")
-    return InstallFailed(one_line(text.split("hint:")[0].split("cause:", 1)[-1].removeprefix("error:")))
+    if re.search(r"Failed to (fetch|download)|Request failed|network was disabled|could not be queried", text):
+        return InstallFailed(UNREACHABLE)
+    return InstallFailed(one_line(text.split("error:", 1)[-1].split("cause:", 1)[-1].split("hint:")[0]))
+
+
+def _indexes(*options: str) -> list[str]:
+    listing = uv("pip", "compile", "-", "--no-header", "--emit-index-url", "--python", sys.executable, *options)
+    return re.findall(r"^--(?:extra-)?index-url (\S+)", listing, re.MULTILINE)
+
+
+def _pips_index() -> str | None:
+    folders = ["/etc", "~/.pip", "~/.config/pip", platformdirs.user_config_dir("pip"), sys.prefix]
+    files = [Path(folder, "pip.conf").expanduser() for folder in folders]
+    config = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):
+        if (own := os.environ.get("PIP_CONFIG_FILE", "")) != os.devnull:
+            config.read([*files, own])
+    settings = (
+        config.get(section, key, fallback=None)
+        for section in ("install", "global")
+        for key in ("index-url", "index_url")
+    )
+    return os.environ.get("PIP_INDEX_URL") or next(filter(None, settings), None)
