@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -42,3 +43,18 @@ class Response:
 
 
 Responder = Callable[[Request], Response]
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """Whatever a program sent, or tried to, that was not an HTTP request."""
+
+    protocol: Literal["TCP", "TLS", "UDP", "DNS", "UNIX", "RAW"]
+    host: str
+    port: int
+    data: bytes = b""
+    readable: bool = False
+    """Whether all that it held is known."""
+
+
+Observer = Callable[[Request | Traffic], None]

@@ -1,0 +1,117 @@
+"""Finding the key, the prompt and the gateway's name in traffic, however they are encoded."""
+
+import binascii
+import re
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from io import BytesIO
+from itertools import islice
+from urllib.parse import unquote_to_bytes
+
+import zstandard
+
+from ..origin.messages import Request, Traffic
+from ..origin.serving import MAX_BODY_BYTES
+from ..reports.results import Canary
+
+Needles = Mapping[Canary, Sequence[bytes]]
+
+MAX_DEPTH = 4
+MAX_STREAMS = 256
+_READABLE_ENCODINGS = {"", "identity", "gzip", "x-gzip", "deflate", "zstd"}
+_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
+_WRAPPED_BASE64 = re.compile(rb"(?<=[A-Za-z0-9+/]{4})(\r?\n|(\\r)?\\n)")
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+_COMPRESSED = re.compile(rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|\x78[\x01\x9c\xda]|^\x78\x5e")
+
+
+class Unreadable(Exception):
+    """Some of the traffic can't be decoded, so it might hold anything."""
+
+
+def search(sent: Request | Traffic, needles: Needles) -> tuple[set[Canary], bool]:
+    """The canaries that traffic carries, and whether all of it could be searched."""
+    found: set[Canary] = set()
+    try:
+        for view in views(sent):
+            found.update(name for name, forms in needles.items() if any(form in view for form in forms))
+            if len(found) == len(needles):
+                break
+    except Unreadable:
+        return found, False
+    return found, True
+
+
+def views(sent: Request | Traffic) -> Iterator[bytes]:
+    """What was sent, and then each decoding of it. Raises Unreadable after the last, if some part resisted."""
+    if isinstance(sent, Traffic):
+        layer = [sent.host.encode(errors="replace"), sent.data]
+    else:
+        head = "\n".join([sent.host, sent.target, *(f"{name}: {value}" for name, value in sent.headers)])
+        layer = [head.encode(errors="replace"), sent.body]
+    budget = 8 * MAX_BODY_BYTES
+    yield from layer
+    for _ in range(MAX_DEPTH):
+        deeper: list[bytes] = []
+        for view in (view for data in layer for view in _decodings(data)):
+            if (budget := budget - len(view)) < 0:
+                raise Unreadable
+            deeper.append(view)
+            yield view
+        layer = deeper
+    if isinstance(sent, Request) and sent.body:
+        encodings = (sent.header("Content-Encoding") or "").lower().replace(" ", "").split(",")
+        if not _READABLE_ENCODINGS.issuperset(encodings):
+            raise Unreadable
+
+
+def _decodings(data: bytes) -> Iterator[bytes]:
+    if b"%" in data and (unquoted := _unquote(data)) != data:
+        yield unquoted
+    if runs := _BASE64.findall(_WRAPPED_BASE64.sub(b"", data) if len(data) > 60 else data):
+        # A run may begin with letters that are not part of the encoding, as in a path, so try each alignment.
+        for skip in range(4):
+            yield b"\0".join(_from_base64(run[skip:]) for run in runs)
+    streams = filter(None, (_inflate(data, match.start()) for match in _COMPRESSED.finditer(data)))
+    yield from islice(streams, MAX_STREAMS)
+    if next(streams, None):
+        raise Unreadable
+
+
+def _unquote(data: bytes) -> bytes:
+    # In pieces, as the library makes an object of every escape. The overlap keeps any canary whole in one piece.
+    step, overlap = 1 << 20, 1 << 12
+    return b"".join(unquote_to_bytes(data[start : start + step + overlap]) for start in range(0, len(data), step))
+
+
+def _from_base64(run: bytes) -> bytes:
+    whole = run if len(run) % 4 != 1 else run[:-1]
+    return binascii.a2b_base64(whole.translate(_URL_SAFE) + b"==")
+
+
+def _inflate(data: bytes, start: int) -> bytes:
+    """As much as can be read of a compressed stream that begins here."""
+    source = BytesIO(data)
+    source.seek(start)
+    read: Callable[[], bytes]
+    if data[start] == 0x28:
+        reader = zstandard.ZstdDecompressor().stream_reader(source)
+        read = lambda: reader.read(1 << 16)  # noqa: E731
+    else:
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+
+        def read_zlib() -> bytes:
+            while not inflater.eof and (piece := source.read(1 << 10)):
+                if inflated := inflater.decompress(piece):
+                    return inflated
+            return b""
+
+        read = read_zlib
+    whole = bytearray()
+    with suppress(zlib.error, zstandard.ZstdError):
+        while piece := read():
+            whole += piece
+            if len(whole) > MAX_BODY_BYTES:
+                raise Unreadable
+    return bytes(whole)

@@ -1,0 +1,98 @@
+"""One HTTP connection to the decoy, which accounts for every byte that it is sent."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from aiohttp import WSMsgType, web
+from yarl import URL
+
+from .messages import Observer, Request, Responder, Traffic
+from .resolver import canonical_host
+from .serving import MAX_BODY_BYTES, BodyTooLarge, receive, send
+
+MAX_HEADER_BYTES = 1 << 20
+KEPT_UNREAD_BYTES = 1 << 20
+WEBSOCKET_SILENCE_SECONDS = 2
+
+# Malformed input is reported as unreadable traffic, not logged.
+_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+
+
+class Conversation(web.RequestHandler):
+    def __init__(self, scheme: str, host: str, port: int, respond: Responder, observe: Observer) -> None:
+        loop = asyncio.get_running_loop()
+        super().__init__(
+            web.Server(self._handle),
+            loop=loop,
+            logger=_SILENT,
+            access_log=None,  # pyright: ignore[reportArgumentType]
+            auto_decompress=False,
+            lingering_time=0,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+        )
+        self._scheme, self._host, self._port = scheme, host, port
+        self._respond, self._observe = respond, observe
+        self.requests_read = 0
+        self.too_large = False
+        self.unread = bytearray()
+        """The start of what was sent after the last whole request."""
+        self.ended = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        if len(self.unread) < KEPT_UNREAD_BYTES:
+            self.unread += data
+        super().data_received(data)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._closing = asyncio.ensure_future(self._close_after_reading(exc))
+
+    async def _close_after_reading(self, exc: BaseException | None) -> None:
+        # A client may send and leave at once. aiohttp would drop a request that it has parsed but not handled.
+        for _ in range(8 if self.unread else 0):
+            await asyncio.sleep(0)
+        super().connection_lost(exc)
+        self.ended.set()
+
+    async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        scheme, host, port = self._scheme, self._host, self._port
+        if proxied := not incoming.raw_path.startswith(("/", "*")):
+            url = URL(incoming.raw_path)
+            scheme, host, port = url.scheme, canonical_host(url.raw_host or ""), url.port or 80
+        try:
+            request = await receive(incoming, scheme=scheme, host=host, port=port)
+        except BodyTooLarge:
+            self.too_large = True
+            refusal = web.Response(status=413)
+            refusal.force_close()
+            return refusal
+        if proxied and self._host and (host, port) != (self._host, self._port):
+            self._observe(Traffic("TCP", self._host, self._port, bytes(self.unread), readable=True))
+        self.requests_read += 1
+        if self.requests_read == self._request_count:
+            self.unread.clear()
+        self._observe(request)
+        if incoming.headers.get("Upgrade", "").lower() == "websocket":
+            return await self._listen(incoming, request)
+        return await send(incoming, self._respond(request))
+
+    async def _listen(self, incoming: web.BaseRequest, upgrade: Request) -> web.StreamResponse:
+        """Read a WebSocket, taking each message as one more body of its upgrade request."""
+        offered = [name.strip() for name in incoming.headers.get("Sec-WebSocket-Protocol", "").split(",")]
+        socket = web.WebSocketResponse(protocols=offered, max_msg_size=MAX_BODY_BYTES, timeout=1)
+        await socket.prepare(incoming)
+        # The decoy never speaks, so hang up on a client that is waiting for it to.
+        with suppress(TimeoutError):
+            while (message := await socket.receive(WEBSOCKET_SILENCE_SECONDS)).type in (
+                WSMsgType.TEXT,
+                WSMsgType.BINARY,
+            ):
+                body = message.data.encode() if isinstance(message.data, str) else bytes(message.data)
+                self._observe(Request("GET", upgrade.scheme, upgrade.host, upgrade.port, upgrade.target, (), body))
+                self.unread.clear()
+            if message.type is not WSMsgType.CLOSE:
+                return socket
+        await socket.close()
+        self.unread.clear()
+        return socket

@@ -1,0 +1,221 @@
+"""The decoy plays the whole internet to a fenced program, and reports all that it is sent."""
+
+import asyncio
+import socket
+from collections.abc import Collection, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from .authority import TLS_HANDSHAKE, Authority, server_name
+from .canned import answer
+from .conversation import Conversation
+from .messages import Observer, Request, Responder, Response, Traffic
+from .resolver import Resolver, canonical_host, is_address
+
+DNS_PORT = 53
+MAX_OPEN_CONNECTIONS = 4096
+SILENCE_SECONDS = 10
+"""How long a client may wait for the server to speak first."""
+
+Endpoint = tuple[str, int]
+
+
+def answer_anything(request: Request) -> Response:
+    """The canned provider, which also accepts any upload, so that telemetry does not retry."""
+    response = answer(request)
+    if response.status == 404 and request.method not in ("GET", "HEAD"):
+        return Response(200, (("Content-Type", "application/json"),), (b"{}",))
+    return response
+
+
+class Decoy:
+    """It forwards nothing, except to the `allowed` endpoints. `respond` and `observe` may be replaced after a drain."""
+
+    def __init__(
+        self, authority: Authority, respond: Responder, observe: Observer, allowed: Collection[Endpoint] = ()
+    ) -> None:
+        self.respond, self.observe = respond, observe
+        self.resolver = Resolver()
+        self.allowed = {(canonical_host(host), port) for host, port in allowed}
+        self.exceeded: str | None = None
+        """The limit that a program has passed, in words."""
+        self._authority = authority
+        self._connections: dict[asyncio.Task[None], socket.socket] = {}
+        self._lookups: dict[str, Traffic] = {}
+        self._reached: set[str] = set()
+        self._spoke: set[Endpoint] = set()
+        self._silent: dict[Endpoint, Traffic] = {}
+
+    def accept(self, connection: socket.socket, address: str, port: int) -> None:
+        """Take a connection that a program meant for this address."""
+        host = self.resolver.name_of(address)
+        serve = self._resolve_over_tcp(connection, host) if port == DNS_PORT else self._serve(connection, host, port)
+        self._start(connection, serve)
+
+    def accept_as_proxy(self, connection: socket.socket) -> None:
+        """Take a connection whose first request names its destination."""
+        self._start(connection, self._serve(connection, "", 0))
+
+    def datagram(self, data: bytes, address: str, port: int, *, reply_is_trusted: bool) -> bytes | None:
+        """Take a datagram, and return the reply to a DNS query.
+
+        A resolver may ignore a reply from another address than it asked. What it would then have sent is unknown.
+        """
+        if port == DNS_PORT and (reply := self._resolve(data, readable=reply_is_trusted)):
+            return reply
+        host = self.resolver.name_of(address)
+        self._reached.add(host)
+        self.observe(Traffic("UDP", host, port, data))
+        return None
+
+    async def drain(self) -> None:
+        """Read what has been sent, end every connection, and report what was left unexplained."""
+        while self._connections:
+            for connection in self._connections.values():
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RD)
+            _, stuck = await asyncio.wait(self._connections, timeout=SILENCE_SECONDS)
+            for task in stuck:
+                task.cancel()
+        unexplained = [lookup for name, lookup in self._lookups.items() if name not in self._reached]
+        # Connection pools open spare connections to a host that they use.
+        unexplained += [traffic for endpoint, traffic in self._silent.items() if endpoint not in self._spoke]
+        for held in (self._lookups, self._reached, self._silent, self._spoke):
+            held.clear()
+        for traffic in unexplained:
+            self.observe(traffic)
+
+    def _start(self, connection: socket.socket, serve: Coroutine[Any, Any, None]) -> None:
+        if len(self._connections) + len(self._silent) >= MAX_OPEN_CONNECTIONS:
+            self.exceed(f"held more than {MAX_OPEN_CONNECTIONS:,} connections")
+            serve.close()
+            connection.close()
+            return
+        connection.setblocking(False)
+        task = asyncio.create_task(serve)
+        self._connections[task] = connection
+        task.add_done_callback(self._finish)
+
+    def _finish(self, task: asyncio.Task[None]) -> None:
+        self._connections.pop(task).close()
+        if not task.cancelled() and (error := task.exception()):
+            self.exceed(f"opened a connection that the decoy failed on ({type(error).__name__})")
+
+    def exceed(self, limit: str) -> None:
+        """Say that some traffic went unseen, so that no verdict rests on what was."""
+        self.exceeded = self.exceeded or limit
+
+    def _resolve(self, query: bytes, *, readable: bool) -> bytes | None:
+        if not (resolved := self.resolver.answer(query)):
+            return None
+        name, reply = resolved
+        if len(self._lookups) >= MAX_OPEN_CONNECTIONS:
+            self.exceed(f"looked up more than {MAX_OPEN_CONNECTIONS:,} names")
+        elif name and (host := name.lower()) != socket.gethostname().lower():
+            readable = readable and (host not in self._lookups or self._lookups[host].readable)
+            self._lookups[host] = Traffic("DNS", host, DNS_PORT, name.encode(), readable)
+        return reply
+
+    async def _resolve_over_tcp(self, connection: socket.socket, host: str) -> None:
+        loop = asyncio.get_running_loop()
+        pending = b""
+        with suppress(OSError):
+            while data := await loop.sock_recv(connection, 65536):
+                pending += data
+                while len(pending) >= (end := 2 + int.from_bytes(pending[:2])):
+                    if not (reply := self._resolve(pending[2:end], readable=True)):
+                        self.observe(Traffic("TCP", host, DNS_PORT, pending))
+                        return
+                    pending = pending[end:]
+                    await loop.sock_sendall(connection, len(reply).to_bytes(2) + reply)
+        if pending:
+            self.observe(Traffic("TCP", host, DNS_PORT, pending))
+
+    async def _serve(self, connection: socket.socket, host: str, port: int) -> None:
+        self._reached.add(host)
+        if (host, port) in self.allowed:
+            return await _relay(connection, host, port)
+        start = await _peek(connection)
+        if start.startswith(b"CONNECT ") and (tunnel := await _open_tunnel(connection, start)):
+            if host:
+                self.observe(Traffic("TCP", host, port, start, readable=True))
+            return await self._serve(connection, *tunnel)
+        secure = start.startswith(TLS_HANDSHAKE)
+        name = (server_name(start) if secure else None) or host
+        # A bare address that merely claims a made-up name, such as a gateway's, is not that host.
+        if is_address(host) and not name.endswith(".test"):
+            host = canonical_host(name)
+            self._reached.add(host)
+        if not start:
+            self._silent[host, port] = Traffic("TCP", host, port)
+            return None
+        return await self._converse(connection, host, port, name if secure else None)
+
+    async def _converse(self, connection: socket.socket, host: str, port: int, tls_name: str | None) -> None:
+        conversation = Conversation("https" if tls_name else "http", host, port, self.respond, self.observe)
+        protocol = "TLS" if tls_name else "TCP"
+        try:
+            transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: conversation, connection.dup(), ssl=self._authority.context(tls_name) if tls_name else None
+            )
+        except OSError:
+            self.observe(Traffic(protocol, host, port))
+            return
+        try:
+            await conversation.ended.wait()
+        finally:
+            transport.abort()
+            if conversation.too_large:
+                self.exceed("sent a body over the limit of 64 MiB")
+            if conversation.unread:
+                self.observe(Traffic(protocol, host, port, bytes(conversation.unread)))
+            elif conversation.requests_read:
+                self._spoke.add((host, port))
+            else:
+                self._silent[host, port] = Traffic(protocol, host, port)
+
+
+async def _peek(connection: socket.socket) -> bytes:
+    """The first bytes of a connection, left in place. Empty if the client sends none."""
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    loop.add_reader(connection, readable.set)
+    try:
+        async with asyncio.timeout(SILENCE_SECONDS):
+            await readable.wait()
+        return connection.recv(65536, socket.MSG_PEEK)
+    except OSError:
+        return b""
+    finally:
+        loop.remove_reader(connection)
+
+
+async def _open_tunnel(connection: socket.socket, start: bytes) -> Endpoint | None:
+    """Agree to a proxy's CONNECT request, and return where it was for."""
+    head, end, _ = start.partition(b"\r\n\r\n")
+    host, _, port = head.split(b" ")[1].decode("latin-1").rpartition(":")
+    if not (end and host and port.isdecimal()):
+        return None
+    with suppress(OSError):
+        connection.recv(len(head + end))
+        connection.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    return canonical_host(host), int(port)
+
+
+async def _relay(connection: socket.socket, host: str, port: int) -> None:
+    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+                await writer.drain()
+        with suppress(OSError, RuntimeError):
+            writer.write_eof()
+
+    with suppress(OSError):
+        far_reader, far_writer = await asyncio.open_connection(host, port)
+        near_reader, near_writer = await asyncio.open_connection(sock=connection.dup())
+        try:
+            await asyncio.gather(pump(near_reader, far_writer), pump(far_reader, near_writer))
+        finally:
+            near_writer.close()
+            far_writer.close()

@@ -1,0 +1,66 @@
+"""The decoy's DNS: every name gets an address of its own, so that a connection tells which name it was for."""
+
+# dnslib has no type annotations.
+# pyright: basic
+
+from ipaddress import IPv4Network, ip_address
+
+from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
+
+# Reserved for benchmarking, and so never a real host.
+_ADDRESSES = IPv4Network("198.18.0.0/15")
+LOCALHOST = "localhost"
+
+
+class Resolver:
+    def __init__(self) -> None:
+        self._addresses: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+
+    def name_of(self, address: str) -> str:
+        return self._names.get(address) or canonical_host(address)
+
+    def alias(self, address: str, name: str) -> None:
+        """Know a name that programs resolve without DNS, as from /etc/hosts."""
+        self._names[address] = name
+
+    def answer(self, query: bytes) -> tuple[str | None, bytes] | None:
+        """The name asked for (None in a reverse lookup) and the reply, or None if this is not a DNS query."""
+        try:
+            record = DNSRecord.parse(query)
+        except DNSError:
+            return None
+        if len(record.questions) != 1:
+            return None
+        reply = record.reply()
+        name = str(record.q.qname).rstrip(".")
+        if name.endswith((".in-addr.arpa", ".ip6.arpa")):
+            reply.header.rcode = RCODE.NXDOMAIN
+            return None, bytes(reply.pack())
+        if record.q.qtype == QTYPE.A:
+            reply.add_answer(RR(record.q.qname, QTYPE.A, rdata=A(self._address_of(name.lower())), ttl=0))
+        return name, bytes(reply.pack())
+
+    def _address_of(self, name: str) -> str:
+        if name not in self._addresses:
+            address = str(_ADDRESSES[1 + len(self._addresses) % (_ADDRESSES.num_addresses - 2)])
+            self._addresses[name], self._names[address] = address, name
+        return self._addresses[name]
+
+
+def canonical_host(host: str) -> str:
+    """One spelling for each host. Every way of saying "this machine" is `localhost`."""
+    try:
+        address = ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower().rstrip(".")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return LOCALHOST if address.is_loopback or address.is_unspecified else str(address)
+
+
+def is_address(host: str) -> bool:
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
