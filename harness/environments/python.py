@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tempfile
 import tomllib
 from collections.abc import Iterable
@@ -75,6 +76,7 @@ def pin(probe: Probe) -> None:
     pins: dict[str, str] = {}
     for python, platform in PIN_TARGETS:
         target = [f"--python-version={python}", f"--python-platform={platform}", "--no-header", "--no-annotate"]
+        target.append(f"--python={sys.executable}")
         try:
             found = _resolve("compile", probe, probe.manifest.packages, pins, *target, MACOSX_DEPLOYMENT_TARGET="14.0")
             pins |= _parse_pins(found, probe.folder / PINS)

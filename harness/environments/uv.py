@@ -25,6 +25,7 @@ _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_IN
 
 def uv(*arguments: str | Path, **variables: str) -> str:
     env = {name: value for name, value in os.environ.items() if not _NOT_OURS.fullmatch(name)} | variables
+    env["UV_PYTHON_DOWNLOADS"] = "never"
     # Away from the user's project, whose overrides and constraints would apply.
     return run_tool(find_uv_bin(), "--color=never", *arguments, cwd=cache_folder("environments"), env=env)
 
