@@ -1,5 +1,6 @@
 """From what is wanted to an environment."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from . import node, python
 from .cache import built_once, cache_folder, digest, remove
 from .installed import find_root, package_key, packages_in, python_of
 from .model import Environment, InstallFailed, Wanted
-from .runtimes import Runtime, find_node, find_python
+from .runtimes import find_node, find_python
 
 NO_VERSION = "0"
 # A project uploads its packages one after another, so a release may need one that is hours younger.
@@ -22,29 +23,28 @@ def prepare(wanted: Wanted) -> Environment:
     """Builds the environment, unless it is built. Safe from threads, from two runs together, and under a kill."""
     if wanted.venv:
         return _users_own(wanted, wanted.venv)
-    if wanted.version and not wanted.probe.package:
-        raise BadInput(f"{wanted.probe.name} installs no package, so it has no release {wanted.version}.")
     probe = wanted.probe.for_release(wanted.version) if wanted.version else wanted.probe
-    runtime = _runtime(wanted)
+    runtime = find_node() if probe.language == "node" else find_python(wanted.python)
     installer = _INSTALLERS[probe.language]
-    as_of = wanted.as_of or (day_of(wanted) if wanted.version else None)
+    as_of = wanted.as_of or (day_of(probe, wanted.version) if wanted.version else None)
     manifest = probe.manifest
     content = (manifest.packages, manifest.build, wanted.version, as_of or installer.read_pins(probe))
     name = f"{probe.name}-{digest(runtime, content)}" if probe.package else f"bare-{digest(runtime)}"
+    folder = cache_folder("environments", wanted.scratch) / name
     root = built_once(
-        cache_folder("environments") / name,
-        lambda draft: installer.install(draft, probe, runtime, wanted.version, as_of),
+        folder, lambda draft: installer.install(draft, replace(wanted, probe=probe, as_of=as_of), runtime)
     )
     return _describe(wanted.probe, root, runtime.name)
 
 
-def day_of(wanted: Wanted) -> datetime:
+def day_of(probe: Probe, version: str) -> datetime:
     """The end of a release's own day. The index is asked once."""
-    assert wanted.version
-    probe, version = wanted.probe.for_release(wanted.version), wanted.version
+    probe = probe.for_release(version)
+    if not probe.package:
+        raise BadInput(f"{probe.name} installs no package, so it has no release {version}.")
 
     def ask(draft: Path) -> None:
-        (draft / "at").write_text(_INSTALLERS[probe.language].released_at(probe, version, _runtime(wanted)).isoformat())
+        (draft / "at").write_text(_INSTALLERS[probe.language].released_at(probe, version).isoformat())
 
     memo = built_once(cache_folder("dates") / digest(probe.language, probe.package, version), ask)
     return datetime.fromisoformat((memo / "at").read_text()) + DAY
@@ -63,12 +63,8 @@ def pin(probe: Probe) -> None:
 
 def discard(environment: Environment) -> None:
     """Frees an environment's disk space. The user's own, and the bare one that probes share, stay."""
-    if environment.root.parent == cache_folder("environments") and environment.probe.package:
+    if environment.probe.package and not environment.borrowed:
         remove(environment.root)
-
-
-def _runtime(wanted: Wanted) -> Runtime:
-    return find_node() if wanted.probe.language == "node" else find_python(wanted.python)
 
 
 def _users_own(wanted: Wanted, venv: Path) -> Environment:
@@ -78,7 +74,8 @@ def _users_own(wanted: Wanted, venv: Path) -> Environment:
     root = find_root(venv, probe.language)
     if not root or (probe.package and package_key(probe) not in packages_in(root, probe.language)):
         raise BadInput(f"{probe.package or probe.name} is not installed in {venv}. Install it, or leave out --venv.")
-    return _describe(probe, root, find_node().name if probe.language == "node" else python_of(root))
+    runtime = find_node().name if probe.language == "node" else python_of(root)
+    return replace(_describe(probe, root, runtime), borrowed=True)
 
 
 def _describe(probe: Probe, root: Path, runtime: str) -> Environment:

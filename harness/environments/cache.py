@@ -15,8 +15,8 @@ from ..errors import BadInput
 LAYOUT = 1
 
 
-def cache_folder(name: str) -> Path:
-    root = Path(os.environ.get("BASEPROBE_CACHE") or platformdirs.user_cache_dir("baseprobe")).expanduser()
+def cache_folder(name: str, root: Path | None = None) -> Path:
+    root = root or Path(os.environ.get("BASEPROBE_CACHE") or platformdirs.user_cache_dir("baseprobe")).expanduser()
     folder = root.absolute() / name
     try:
         folder.mkdir(parents=True, exist_ok=True)

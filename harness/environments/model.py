@@ -18,6 +18,8 @@ class Wanted:
     """A version or a path. The default is the harness's own."""
     venv: Path | None = None
     """The user's own environment or Node project, which is never changed."""
+    scratch: Path | None = None
+    """A folder for the environment, its downloads and its bytecode, in place of the shared caches."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Environment:
     version: str
     runtime: str
     packages: dict[str, str]
+    borrowed: bool = False
+    """The user's own."""
 
 
 class InstallFailed(Exception):

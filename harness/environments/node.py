@@ -12,7 +12,7 @@ import msgspec
 from ..errors import BadInput
 from ..probes import Probe
 from .cache import cache_folder
-from .model import InstallFailed
+from .model import InstallFailed, Wanted
 from .runtimes import Runtime
 from .tools import ToolFailed, one_line, run_tool
 
@@ -33,21 +33,25 @@ def read_pins(probe: Probe) -> dict[str, str]:
     return {path.removeprefix("node_modules/"): locked.version for path, locked in _read_lock(probe).items() if path}
 
 
-def install(root: Path, probe: Probe, runtime: Runtime, version: str | None, as_of: datetime | None) -> None:
+def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
+    probe = wanted.probe
     (root / "node_modules").mkdir()
     if not probe.package:
         return
-    if not (version or as_of) and (locked := _read_lock(probe)):
+    options = [f"--cache={wanted.scratch / 'npm'}"] if wanted.scratch else []
+    if wanted.as_of:
+        _add(root, probe, wanted.version, f"--before={wanted.as_of.isoformat()}", *options)
+    elif locked := _read_lock(probe):
         (root / "package.json").write_text(json.dumps({"dependencies": locked.get("", _Locked()).dependencies}))
         (root / PINS).write_text((probe.folder / PINS).read_text("utf-8-sig"))
-        npm("ci", cwd=root)
+        npm("ci", *options, cwd=root)
     else:
-        _add(root, probe, version, *([f"--before={as_of.isoformat()}"] if as_of else []))
+        _add(root, probe, None, *options)
     if probe.manifest.build:
         npm("rebuild", "--ignore-scripts=false", *probe.manifest.build, cwd=root)
 
 
-def released_at(probe: Probe, version: str, runtime: Runtime) -> datetime:
+def released_at(probe: Probe, version: str) -> datetime:
     if version not in (times := upload_times(probe)):
         raise BadInput(f"{probe.package} has no release {version} in your npm registry.")
     return times[version]

@@ -17,7 +17,7 @@ from packaging.version import InvalidVersion, Version
 from ..errors import BadInput
 from ..probes import Probe
 from .cache import cache_folder
-from .model import InstallFailed
+from .model import InstallFailed, Wanted
 from .runtimes import Runtime
 from .tools import ToolFailed, run_tool
 from .uv import explain, index_options, uv
@@ -33,24 +33,27 @@ def read_pins(probe: Probe) -> dict[str, str]:
     return _parse_pins(path.read_text("utf-8-sig", errors="replace"), path) if path.is_file() else {}
 
 
-def install(root: Path, probe: Probe, runtime: Runtime, version: str | None, as_of: datetime | None) -> None:
+def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
+    probe = wanted.probe
+    options = [f"--python={root}"]
+    if wanted.as_of:
+        options.append(f"--exclude-newer={wanted.as_of.isoformat()}")
+    if wanted.scratch:
+        options.append(f"--cache-dir={wanted.scratch / 'uv'}")
     try:
         uv("venv", "--no-project", "--relocatable", "--python", runtime.executable, root)
-        if not probe.package:
-            return
-        # As constraints, pins leave out what this platform doesn't need, and let in what only it needs.
-        pins = {probe.package: version} if version else {} if as_of else read_pins(probe)
-        cutoff = [f"--exclude-newer={as_of.isoformat()}"] if as_of else []
-        _resolve("install", probe, _requirements(probe, version), pins, "--python", root, *cutoff)
-        _compile_bytecode(root, runtime)
+        if probe.package:
+            # As constraints, pins leave out what this platform doesn't need, and let in what only it needs.
+            _resolve("install", probe, _requirements(wanted), {} if wanted.as_of else read_pins(probe), *options)
+            _compile_bytecode(root, runtime, cache_folder("bytecode", wanted.scratch))
     except ToolFailed as failure:
         raise explain(failure) from None
 
 
-def released_at(probe: Probe, version: str, runtime: Runtime) -> datetime:
+def released_at(probe: Probe, version: str) -> datetime:
     try:
         wanted = f"{probe.package}=={Version(version)}"
-        lock = _resolve("compile", probe, [wanted], {}, "--no-deps", "--format=pylock.toml", "-p", runtime.executable)
+        lock = _resolve("compile", probe, [wanted], {}, "--no-deps", "--format=pylock.toml", "-p", sys.executable)
     except InvalidVersion:
         raise BadInput(f'"{version}" is not a version. Write one such as 1.2.3.') from None
     except ToolFailed as failure:
@@ -85,11 +88,11 @@ def pin(probe: Probe) -> None:
     (probe.folder / PINS).write_text(_format_pins(pins))
 
 
-def _requirements(probe: Probe, version: str | None) -> list[str]:
-    first, *others = probe.manifest.packages
-    if version:
+def _requirements(wanted: Wanted) -> list[str]:
+    first, *others = wanted.probe.manifest.packages
+    if wanted.version:
         extras = ",".join(sorted(Requirement(first).extras))
-        first = f"{probe.package}[{extras}]=={version}"
+        first = f"{wanted.probe.package}[{extras}]=={wanted.version}"
     return [first, *others]
 
 
@@ -105,10 +108,10 @@ def _resolve(
         return uv("pip", action, *source, "-c", constraints, *wheels_only, *index_options(), *options, **variables)
 
 
-def _compile_bytecode(root: Path, runtime: Runtime) -> None:
+def _compile_bytecode(root: Path, runtime: Runtime, store: Path) -> None:
     # Not uv's --compile-bytecode, which starts the environment's Python and so runs its .pth files.
     script = Path(__file__).with_name("bytecode.py")
-    command = [runtime.executable, "-I", "-S", "-Wignore", script, root / "lib", cache_folder("bytecode")]
+    command = [runtime.executable, "-I", "-S", "-Wignore", script, root / "lib", store]
     parts = min(os.cpu_count() or 1, 4)
     with ThreadPoolExecutor(parts) as pool:
         for job in [pool.submit(run_tool, *command, str(part), str(parts), cwd=root) for part in range(parts)]:

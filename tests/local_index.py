@@ -1,0 +1,70 @@
+"""A package index in a folder, with wheels made on the spot."""
+
+import io
+import tarfile
+import zipfile
+
+from baseprobe.harness.probes import find_probes
+
+
+class LocalIndex:
+    def __init__(self, folder, monkeypatch):
+        self.folder = folder / "index"
+        self.probes = folder / "probes"
+        self.cache = folder / "cache"
+        self.folder.mkdir()
+        for name in ("UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "PIP_INDEX_URL"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("UV_DEFAULT_INDEX", self.folder.as_uri())
+        monkeypatch.setenv("UV_NO_CONFIG", "1")
+        monkeypatch.setenv("UV_CACHE_DIR", str(folder / "uv"))
+        monkeypatch.setenv("BASEPROBE_CACHE", str(self.cache))
+
+    def wheel(self, name, version, day, source="", requires=(), files=None, yanked=False):
+        path = self._link(name, f"{name}-{version}-py3-none-any.whl", day, yanked)
+        info = f"{name}-{version}.dist-info"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        content = {
+            f"{name}.py": source,
+            f"{info}/METADATA": metadata + "".join(f"Requires-Dist: {other}\n" for other in requires),
+            f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            **(files or {}),
+        }
+        with zipfile.ZipFile(path, "w") as archive:
+            for member, text in content.items():
+                archive.writestr(member, text)
+            archive.writestr(f"{info}/RECORD", "".join(f"{member},,\n" for member in [*content, f"{info}/RECORD"]))
+        return path
+
+    def sdist(self, name, version, day, code):
+        """Building it runs `code`."""
+        wheel = self.wheel(name, version, None)
+        (wheel.parent / "index.html").unlink()
+        backend = (
+            f"{code}\nimport shutil\ndef build_wheel(folder, *_, **__):\n"
+            f"    shutil.copy({str(wheel)!r}, folder)\n    return {wheel.name!r}\n"
+        )
+        project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+        with tarfile.open(self._link(name, f"{name}-{version}.tar.gz", day, False), "w:gz") as archive:
+            for member, text in {"backend.py": backend, "pyproject.toml": project}.items():
+                entry = tarfile.TarInfo(f"{name}-{version}/{member}")
+                entry.size = len(text)
+                archive.addfile(entry, io.BytesIO(text.encode()))
+
+    def probe(self, name, packages, source="", pins=None, extra="", script="probe.py", surfaces=("chat",)):
+        folder = self.probes / name
+        folder.mkdir(parents=True, exist_ok=True)
+        tables = "".join(f'[surfaces.{surface}]\nuses = "call"\n' for surface in surfaces)
+        (folder / "probe.toml").write_text(f'title = "T"\npackages = {packages!r}\nexplicit = "url"\n{extra}\n{tables}')
+        (folder / script).write_text(source)
+        if pins is not None:
+            (folder / "requirements.txt").write_text(pins)
+        return find_probes([self.probes])[name.partition("/")[0]]
+
+    def _link(self, name, filename, day, yanked):
+        folder = self.folder / name
+        folder.mkdir(exist_ok=True)
+        marks = (f' data-upload-time="{day}T12:00:00Z"' if day else "") + (' data-yanked=""' if yanked else "")
+        with (folder / "index.html").open("a") as page:
+            page.write(f'<a href="{filename}"{marks}>{filename}</a>\n')
+        return folder / filename
