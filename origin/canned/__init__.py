@@ -30,8 +30,9 @@ _ROUTES: tuple[tuple[str, str, _Handler, _Error], ...] = (
     ("POST", r"/api/embed", ollama.embed, ollama.error),
     ("POST", r"/converse", bedrock.converse, bedrock.error),
     ("POST", r"/converse-stream", bedrock.stream, bedrock.error),
-    ("GET", r"/models", models.list_all, chat.error),
-    ("GET", r"(/v1/models/([^/]+/)?|/models/)[^/]+", models.retrieve, chat.error),
+    # Under /api it is a model hub's route, and a made-up answer would only confuse the download.
+    ("GET", r"(?<!/api)/models", models.list_all, chat.error),
+    ("GET", r"(/(v1|openai)/models/[^/]+|(?<!/api)/models)/[^/]+", models.retrieve, chat.error),
 )
 
 

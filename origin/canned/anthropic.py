@@ -66,7 +66,7 @@ def count_tokens(call: Call) -> Response:
 
 def message(call: Call) -> Response:
     body = call.parse(_Body)
-    said = _reply(body)
+    said = _reply(body, call.body)
     if isinstance(said, str):
         block = {"type": "text", "text": said}
     else:
@@ -94,7 +94,7 @@ def message(call: Call) -> Response:
     return event_stream(_events(whole), named=True) if body.stream else json_response(whole)
 
 
-def _reply(body: _Body) -> str | ToolCall:
+def _reply(body: _Body, asked: bytes) -> str | ToolCall:
     history = [
         Said(turn.content, [block.name for block in turn.content if isinstance(block, _Block) and block.name])
         for turn in body.messages
@@ -108,6 +108,7 @@ def _reply(body: _Body) -> str | ToolCall:
         mode="required" if choice.type == "any" else choice.type,
         named=choice.name,
         schema=wanted.schema if wanted else None,
+        asked=asked,
     )
 
 

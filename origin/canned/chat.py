@@ -23,6 +23,15 @@ class FunctionHolder(Struct):
     function: _Function | None = None
 
 
+class _Allowed(Struct):
+    mode: str
+    tools: list[FunctionHolder]
+
+
+class _Choice(FunctionHolder):
+    allowed_tools: _Allowed | None = None
+
+
 class Message(Struct):
     role: str
     content: Any = None
@@ -53,7 +62,7 @@ class _Options(Struct, kw_only=True):
 class _Chat(_Options):
     messages: Annotated[list[Message], Meta(min_length=1)]
     tools: list[FunctionHolder] | None = None
-    tool_choice: str | FunctionHolder | None = None
+    tool_choice: str | _Choice | None = None
     functions: list[_Function] | None = None
     function_call: str | _Function | None = None
     response_format: _Format | None = None
@@ -85,7 +94,7 @@ def offered(tools: list[FunctionHolder] | None) -> list[Tool]:
 
 def complete_chat(call: Call) -> Response:
     body = call.parse(_Chat)
-    said = _reply(body)
+    said = _reply(body, call.body)
     choices: list[Json] = []
     for index in range(body.n or 1):
         if isinstance(said, str):
@@ -125,10 +134,13 @@ def complete_text(call: Call) -> Response:
     return (_streamed if body.stream else _whole)(call, body, "cmpl", "text_completion", choices)
 
 
-def _reply(body: _Chat) -> str | ToolCall:
+def _reply(body: _Chat, asked: bytes) -> str | ToolCall:
     tools = offered(body.tools or [FunctionHolder(function) for function in body.functions or ()])
     choice = body.tool_choice or body.function_call
-    if isinstance(choice, FunctionHolder):
+    if isinstance(choice, _Choice) and choice.allowed_tools:
+        allowed = {tool.name for tool in offered(choice.allowed_tools.tools)}
+        tools, choice = [tool for tool in tools if tool.name in allowed], choice.allowed_tools.mode
+    elif isinstance(choice, _Choice):
         choice = choice.function
     schema = None
     if (wanted := body.response_format) and wanted.type != "text":
@@ -139,6 +151,7 @@ def _reply(body: _Chat) -> str | ToolCall:
         mode=choice if isinstance(choice, str) else "auto",
         named=choice.name if isinstance(choice, _Function) else None,
         schema=schema,
+        asked=asked,
     )
 
 

@@ -4,11 +4,12 @@
 """
 
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sized
 from contextlib import suppress
 from fractions import Fraction
 from itertools import count
-from typing import Any, cast
+from typing import Annotated, Any, cast
 from urllib.parse import unquote
 
 import msgspec
@@ -31,12 +32,13 @@ _FORMATS = {
     "uuid": "00000000-0000-4000-8000-000000000000",
     "uuid4": "00000000-0000-4000-8000-000000000000",
 }
-_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
+_TYPES: tuple[str, ...] = ("string", "number", "integer", "boolean", "object", "array", "null")
 _MAX_DEPTH = 64
-_MAX_STEPS = 50_000
-_CHARACTERS_A_STEP = 20
+_MAX_STEPS = 20_000
+_ENTRIES_A_STEP = 20
+"""Characters, or members of a list, that cost as much as a step."""
 
-_Number = int | float
+_Number = int | Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 
 class _Schema(msgspec.Struct, rename="camel"):
@@ -50,7 +52,7 @@ class _Schema(msgspec.Struct, rename="camel"):
     const: Any = UNSET
     enum: list[Any] | UnsetType = UNSET
     default: Any = UNSET
-    examples: Any = None
+    examples: list[Any] | Json | str = []
     format: str | None = None
     pattern: str | None = None
     min_length: int = 0
@@ -102,7 +104,7 @@ class _Builder:
     def build(self, schemas: list[Any], inside: tuple[int, ...], variant: int = 0) -> object:
         """A value that fits all of `schemas`. `inside` are those being built, and `variant` tells items apart."""
         identity = hash(tuple(id(schema) for schema in schemas))
-        if len(inside) > _MAX_DEPTH or (identity in inside and any(schemas) and schemas != [True]):
+        if len(inside) > _MAX_DEPTH or identity in inside:
             raise _NoFit
         self.spend(1)
         for parts in self.alternatives(schemas, [], 0):
@@ -123,14 +125,15 @@ class _Builder:
             yield from self.alternatives(rest, parts, depth + 1) if raw else ()
             return
         part = _read(raw)
-        self.spend(sum(map(len, (part.any_of, part.one_of, part.properties, part.prefix_items))))
+        read = (raw, part.any_of, part.one_of, part.properties, part.prefix_items, part.required, part.enum, part.type)
+        self.spend(sum(len(sized) for sized in (*read, part.examples) if isinstance(sized, Sized)) // _ENTRIES_A_STEP)
         rest += part.all_of + ([self.resolve(part.ref)] if part.ref else [])
         for first in _null_last(part.any_of):
             for second in _null_last(part.one_of):
                 yield from self.alternatives(first + second + rest, [*parts, part], depth + 1)
 
     def resolve(self, ref: str) -> object:
-        self.spend(len(ref) // _CHARACTERS_A_STEP)
+        self.spend(len(ref) // _ENTRIES_A_STEP)
         target: Any = self.root
         try:
             for step in unquote(ref.partition("#")[2]).split("/")[1:]:
@@ -164,7 +167,7 @@ class _Builder:
         raise _NoFit
 
     def member(self, listed: list[list[Any]], types: list[str], variant: int) -> object:
-        self.spend(len(to_json(listed)) // _CHARACTERS_A_STEP)
+        self.spend(len(to_json(listed)) // _ENTRIES_A_STEP)
         shared = set(map(to_json, listed[0])).intersection(*(map(to_json, other) for other in listed[1:]))
         members = [member for member in listed[0] if to_json(member) in shared and _type_of(member) in types]
         if not members:
@@ -180,9 +183,9 @@ class _Builder:
         for part in parts:
             text = _FORMATS.get(part.format or "", text)
             if part.pattern:
-                examples = cast(list[object], part.examples) if isinstance(part.examples, list) else []
+                examples = part.examples if isinstance(part.examples, list) else []
                 text = next((known for known in (part.default, *examples[:1]) if isinstance(known, str)), text)
-        self.spend(max(shortest, len(text)) // _CHARACTERS_A_STEP)
+        self.spend(max(shortest, len(text)) // _ENTRIES_A_STEP)
         return text.ljust(shortest, "x")[:longest]
 
     def array(self, parts: list[_Schema], inside: tuple[int, ...], variant: int) -> list[object]:
@@ -193,15 +196,27 @@ class _Builder:
         wanted = max(1, *(len(part.prefix_items) for part in parts)) if self.generous and parts else 0
         unique = any(part.unique_items for part in parts)
         items: list[object] = []
+        seen: set[str] = set()
         for index in range(max(fewest, min(wanted, most))):
             schemas = [part.prefix_items[index] if index < len(part.prefix_items) else part.items for part in parts]
             try:
-                items.append(self.build(schemas, inside, variant + index if unique else variant))
+                if unique:
+                    items.append(self.unseen(schemas, inside, variant + index, seen))
+                else:
+                    items.append(self.build(schemas, inside, variant))
             except _NoFit:
                 if index < fewest:
                     raise
                 break
         return items
+
+    def unseen(self, schemas: list[Any], inside: tuple[int, ...], variant: int, seen: set[str]) -> object:
+        for other in (variant, *range(2 * len(seen) + 1)):
+            item = self.build(schemas, inside, other)
+            if (text := to_json(item)) not in seen:
+                seen.add(text)
+                return item
+        raise _NoFit
 
     def mapping(self, parts: list[_Schema], inside: tuple[int, ...], variant: int) -> Json:
         required = dict.fromkeys(name for part in parts if isinstance(part.required, list) for name in part.required)
@@ -213,7 +228,7 @@ class _Builder:
             raise _NoFit
 
         def field(name: str) -> object:
-            self.spend(len(name) // _CHARACTERS_A_STEP)
+            self.spend(len(name) // _ENTRIES_A_STEP)
             schemas = [part.properties.get(name, part.additional_properties) for part in parts]
             return self.build(schemas, inside, variant)
 
@@ -260,8 +275,10 @@ def _types(parts: list[_Schema]) -> list[str]:
 
 
 def _type_of(value: object) -> str:
-    names = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
-    return "integer" if isinstance(value, float) and value.is_integer() else names.get(type(value), "null")
+    if isinstance(value, float):
+        return "integer" if value.is_integer() else "number"
+    names: dict[type, str] = {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array"}
+    return names.get(type(value), "null")
 
 
 def _number(parts: list[_Schema], variant: int, *, whole: bool) -> _Number:
@@ -272,19 +289,17 @@ def _number(parts: list[_Schema], variant: int, *, whole: bool) -> _Number:
     steps = [abs(Fraction(str(part.multiple_of))) for part in parts if part.multiple_of] + [Fraction(1)] * whole
     if steps:
         step = Fraction(math.lcm(*(s.numerator for s in steps)), math.gcd(*(s.denominator for s in steps)))
-    elif low is not None and high is not None and low < high:
-        step = (high - low) / (2 + variant)
-    elif low is not None and low == high and not (above or below):
-        step = abs(low) or Fraction(1)
+    elif low is None or high is None or high - low > 2 + variant:
+        step = Fraction(1)
     else:
-        raise _NoFit
+        step = (high - low) / (2 + variant) if low < high else abs(low) or Fraction(1)
     first = -math.inf if low is None else math.floor(low / step) + 1 if above else math.ceil(low / step)
     last = math.inf if high is None else math.ceil(high / step) - 1 if below else math.floor(high / step)
     if first > last:
         raise _NoFit
     start = min(max(1, first), last)
     value = step * int(start + variant if start + variant <= last else max(first, last - variant))
-    if abs(value) > 1e308:
+    if abs(value) > sys.float_info.max:
         raise _NoFit
     return int(value) if value.denominator == 1 else float(value)
 

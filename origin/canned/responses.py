@@ -25,6 +25,7 @@ class _Tool(Struct):
     name: str | None = None
     parameters: Json | None = None
     mode: str = "auto"
+    tools: list["_Tool"] = []
 
 
 class _Format(Struct):
@@ -62,7 +63,7 @@ def respond(call: Call) -> Response:
         "instructions": None,
         "metadata": {},
         "model": body.model or MODEL,
-        "output": [_item(call, _reply(body))],
+        "output": [_item(call, _reply(body, call.body))],
         "parallel_tool_calls": body.parallel_tool_calls is not False,
         "previous_response_id": body.previous_response_id,
         "temperature": 1.0,
@@ -86,7 +87,7 @@ def respond(call: Call) -> Response:
     )
 
 
-def _reply(body: _Body) -> str | ToolCall:
+def _reply(body: _Body, asked: bytes) -> str | ToolCall:
     history: list[Said] = []
     for item in body.input if isinstance(body.input, list) else ():
         if item.type == "function_call":
@@ -95,6 +96,9 @@ def _reply(body: _Body) -> str | ToolCall:
             history.append(Said(item.content, is_result=item.role != "assistant"))
     tools = msgspec.convert(body.tools or [], list[_Tool])
     choice = msgspec.convert(body.tool_choice or "auto", str | _Tool)
+    if isinstance(choice, _Tool) and choice.type == "allowed_tools":
+        allowed = {tool.name for tool in choice.tools}
+        tools = [tool for tool in tools if tool.name in allowed]
     schema = None
     if (wanted := body.text and body.text.format) and wanted.type != "text":
         schema = wanted.schema or ANY_JSON
@@ -104,6 +108,7 @@ def _reply(body: _Body) -> str | ToolCall:
         mode=choice if isinstance(choice, str) else choice.mode,
         named=choice.name if isinstance(choice, _Tool) and choice.type == "function" else None,
         schema=schema,
+        asked=asked,
     )
 
 

@@ -55,13 +55,26 @@ def reply(
     mode: str = "auto",
     named: str | None = None,
     schema: Json | None = None,
+    asked: bytes = b"",
 ) -> str | ToolCall:
-    """Text, which fits `schema` if there is one, or a call. `mode` is "auto", "none" or "required"."""
+    """Text, which fits `schema` if there is one, or a call.
+
+    `mode` is "auto", "none" or "required". `asked` is the request's body, for a prompt that spells out a format.
+    """
     tool = _named(tools, named) if named else _choose(history, tools, mode)
     if tool is None:
-        return TEXT if schema is None else to_json(instance(schema))
+        return _text(asked) if schema is None else to_json(instance(schema))
     arguments: Any = instance({**(tool.schema or {}), "type": "object"})
     return ToolCall(tool.name, arguments)
+
+
+def _text(asked: bytes) -> str:
+    """Without tools or a schema, an agent's prompt says how to finish, and other text makes it ask again."""
+    if b"final_answer(" in asked and (b"<code>" in asked or b"```py" in asked):
+        return f'Thought: I can answer.\nCode:\n```py\nfinal_answer("{TEXT}")\n```'
+    names_the_field = b'\\"answer\\"' in asked or b"'answer'" in asked
+    text = to_json({"answer": TEXT}) if names_the_field and b"json" in asked.lower() else TEXT
+    return f"Thought: I can answer.\nFinal Answer: {text}" if b"\\nFinal Answer:" in asked else text
 
 
 def _named(tools: Sequence[Tool], name: str) -> Tool:
