@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO
 from itertools import islice
+from typing import TypeVar
 from urllib.parse import unquote_to_bytes
 
 import zstandard
 
 from ..origin.messages import Request, Traffic
 from ..origin.serving import MAX_BODY_BYTES
-from ..reports.results import Canary
 
-Needles = Mapping[Canary, Sequence[bytes]]
+Name = TypeVar("Name")
 
 MAX_DEPTH = 4
 MAX_STREAMS = 256
@@ -30,9 +30,9 @@ class Unreadable(Exception):
     """Some of the traffic can't be decoded, so it might hold anything."""
 
 
-def search(sent: Request | Traffic, needles: Needles) -> tuple[set[Canary], bool]:
+def search(sent: Request | Traffic, needles: Mapping[Name, Sequence[bytes]]) -> tuple[set[Name], bool]:
     """The canaries that traffic carries, and whether all of it could be searched."""
-    found: set[Canary] = set()
+    found: set[Name] = set()
     try:
         for view in views(sent):
             found.update(name for name, forms in needles.items() if any(form in view for form in forms))

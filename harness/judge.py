@@ -16,9 +16,9 @@ _RANDOM_ID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]
 
 @dataclass(frozen=True)
 class Ending:
-    """How a program ended. One that is `cut-short` did not get to end by itself, or was not fully watched."""
+    """How a program ended: `cut-short` if not by itself, and `overran` if it passed a limit on what is watched."""
 
-    how: Literal["finished", "failed", "cut-short"]
+    how: Literal["finished", "failed", "cut-short", "overran"]
     reason: str = ""
 
 
@@ -78,8 +78,11 @@ def judge(
     trouble = ending.reason if ending.how != "finished" else None
     if any(request.escapes for request in requests):
         return Judgement("split" if calls else "leaked", trouble)
-    for call in calls:
-        if not any(gateway.serves(call.host, call.port, call.path or "") for gateway in intended):
+    if ending.how == "overran":
+        return Judgement("broken", ending.reason)
+    # A prompt that reached a gateway by no route that we know was a call too, with its path mangled.
+    for call in calls or [request for request in requests if request.to == "gateway" and "prompt" in request.carries]:
+        if not calls or not any(gateway.serves(call.host, call.port, call.path or "") for gateway in intended):
             fault = "path or query" if any(g.is_at(call.host, call.port) for g in intended) else "gateway"
             return Judgement("misrouted", f"a call reached the wrong {fault}: {call.host}:{call.port}{call.path}")
     unread = next((request for request in requests if request.unreadable), None)

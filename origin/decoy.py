@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +39,7 @@ class Decoy:
         self.allowed = {(canonical_host(host), port) for host, port in allowed}
         self.exceeded: str | None = None
         """The limit that a program has passed, in words."""
+        self.on_exceeded: Callable[[], None] = lambda: None
         self._authority = authority
         self._connections: dict[asyncio.Task[None], socket.socket] = {}
         self._lookups: dict[str, Traffic] = {}
@@ -104,6 +105,7 @@ class Decoy:
     def exceed(self, limit: str) -> None:
         """Say that some traffic went unseen, so that no verdict rests on what was."""
         self.exceeded = self.exceeded or limit
+        self.on_exceeded()
 
     def _resolve(self, query: bytes, *, readable: bool) -> bytes | None:
         if not (resolved := self.resolver.answer(query)):

@@ -40,6 +40,8 @@ class Response:
     """Without Content-Length or Transfer-Encoding, which the server adds."""
     chunks: tuple[bytes, ...] = ()
     """The body. More than one chunk is sent as a stream."""
+    cut: bool = False
+    """The connection breaks after the chunks. With status 0, it breaks before any byte."""
 
 
 Responder = Callable[[Request], Response]

@@ -77,6 +77,8 @@ _MODEL_CALL = re.compile(
     )/*$""",
     re.VERBOSE,
 )
+# A client that appends its route to a base URL with a query string leaves the route in the query.
+_ROUTE_IN_QUERY = re.compile(r"(/completions|responses|embeddings|v1/messages)/*($|[?&])")
 _PROVIDER_HOST = re.compile(
     r"""(^|\.)(
         api\.openai\.com | api\.anthropic\.com
@@ -95,8 +97,7 @@ def is_model_call(method: str, target: str) -> bool:
     path, _, query = unquote(target).partition("?")
     if method != "POST":
         return method == "GET" and path.rstrip("/").endswith("/realtime")
-    # A client that appends its route to a base URL with a query string leaves the route in the query.
-    return any(_MODEL_CALL.search(part) for part in (path, *query.split("?")))
+    return bool(_MODEL_CALL.search(path) or _ROUTE_IN_QUERY.search(query))
 
 
 def is_provider_host(host: str) -> bool:

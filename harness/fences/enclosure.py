@@ -119,6 +119,7 @@ class Fence:
             descriptors = await _hear_from_warden(ours, process)
             watch = watch or stack.enter_context(closing(Switchboard(descriptors, decoy, local_ports)))
             enclosure = Enclosure(process, decoy, watch, ours)
+            decoy.on_exceeded = enclosure.kill
             try:
                 yield enclosure
             finally:

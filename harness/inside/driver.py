@@ -1,0 +1,188 @@
+"""Calls a probe, in the framework's own environment. It needs only the standard library of Python 3.9.
+
+Orders come from the harness as lines of JSON on a socket, and reports go back the same way:
+
+    load   import the probe
+    warm   import more, leave the import's threads behind, and from now on fork for each call
+    call   set the lever, call the probe's functions, and end as a program does
+"""
+
+from __future__ import annotations
+
+import ast
+import atexit
+import gc
+import importlib
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any, cast
+
+Order = dict[str, Any]
+
+SETTLE_SECONDS = 1.0
+PR_SET_CHILD_SUBREAPER = 36
+
+channel = int(sys.argv.pop())
+os.set_inheritable(channel, False)
+orders = map(json.loads, os.fdopen(channel, "rb"))
+tree = ast.parse(Path("probe.py").read_bytes(), "probe.py")
+
+
+def report(**fields: Any) -> None:
+    data = memoryview(json.dumps(fields).encode() + b"\n")
+    while data:
+        data = data[os.write(channel, data) :]
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"it exited with status {error.code or 0} before the call returned"
+    return f"{type(error).__name__}: {str(error).strip()}"[:4000].removesuffix(": ")
+
+
+def import_for(function: str) -> None:
+    """Run a function's own import statements, which are part of "the import" for a lever that comes after it."""
+    for node in tree.body:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)) and node.name == function:
+            imports: list[ast.stmt] = [line for line in node.body if isinstance(line, (ast.Import, ast.ImportFrom))]
+            exec(compile(ast.Module(imports, []), "probe.py", "exec"), {})
+
+
+def settle(known: set[threading.Thread]) -> None:
+    """Give the threads that an import started a moment to finish, so that what they send is not left to chance."""
+    deadline = time.monotonic() + SETTLE_SECONDS
+    for thread in set(threading.enumerate()) - known:
+        with suppress(RuntimeError, AssertionError):
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def load(order: Order) -> ModuleType:
+    if order["shared"]:
+        adopt_orphans()
+        gc.disable()
+    try:
+        probe = importlib.import_module("probe")
+    except BaseException as error:
+        report(import_error=describe(error))
+        sys.exit(1)
+    settle({threading.current_thread()})
+    report(environment=dict(os.environ))
+    return probe
+
+
+def adopt_orphans() -> None:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def warm(order: Order) -> None:
+    threads = set(threading.enumerate())
+    for function in order["functions"]:
+        with suppress(BaseException):
+            import_for(function)
+    for module in order["modules"]:
+        with suppress(BaseException):
+            importlib.import_module(module)
+    settle(threads)
+    left_processes = has_children()
+    gc.freeze()
+    gc.enable()
+    sys.stdout.flush()
+    # A thread that stayed could send during any later call, and be taken for part of it.
+    if os.fork():
+        os._exit(0)
+    adopt_orphans()
+    report(environment=dict(os.environ), left_processes=left_processes)
+
+
+def call(probe: ModuleType, order: Order) -> None:
+    gc.enable()
+    for name in order["unset"]:
+        os.environ.pop(name, None)
+    os.environ.update(order["set"])
+    modules, threads = set(sys.modules), set(threading.enumerate())
+    outcomes: dict[str, Order] = {}
+    for function in order["functions"]:
+        try:
+            import_for(function)
+            getattr(probe, function)
+        except BaseException as error:
+            outcomes[function] = {"import_error": describe(error)}
+    settle(threads)
+    os.environ.update(order["late"])
+    for function in order["functions"]:
+        outcomes[function] = outcomes.get(function) or attempt(probe, function, order)
+    lazy = [name for name in list(sys.modules) if name not in modules] if order["survey"] else []
+    report(outcomes=outcomes, modules=lazy, environment=dict(os.environ) if order["survey"] else {})
+
+
+def attempt(probe: ModuleType, function: str, order: Order) -> Order:
+    os.environ.update(order["each"].get(function, {}))
+    try:
+        exec(order["code"], {})
+        result = getattr(probe, function)(order["prompt"], order["base_url"])
+        if isinstance(result, Coroutine):
+            import asyncio
+
+            result = asyncio.run(cast("Coroutine[Any, Any, Any]", result))
+    except BaseException as error:
+        return {"error": describe(error)}
+    finally:
+        for name in order["each"].get(function, {}):
+            os.environ.pop(name, None)
+    if not order["keep_result"]:
+        return {}
+    from baseprobe_fields import public_fields  # pyright: ignore[reportMissingImports, reportUnknownVariableType]
+
+    return {"result": public_fields(result)}
+
+
+def call_in_child(probe: ModuleType, order: Order) -> None:
+    child = os.fork()
+    if not child:
+        try:
+            call(probe, order)
+            # All that an exit does which can send, without taking the interpreter apart.
+            cast("Any", threading)._shutdown()
+            atexit._run_exitfuncs()  # pyright: ignore[reportPrivateUsage]
+            sys.stdout.flush()
+        finally:
+            os._exit(0)
+    status = 0
+    with suppress(ChildProcessError):
+        while True:
+            ended, how = os.wait()
+            if ended == child:
+                status = os.waitstatus_to_exitcode(how)
+    report(status=status if status >= 0 else 128 - status)
+
+
+def main() -> None:
+    probe = load(next(orders))
+    order = next(orders)
+    if order["order"] == "call":
+        return call(probe, order)
+    warm(order)
+    for order in orders:
+        call_in_child(probe, order)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
