@@ -48,7 +48,7 @@ async def receive(request: web.BaseRequest, *, scheme: str, host: str, port: int
 
 async def send(request: web.BaseRequest, response: Response) -> web.StreamResponse:
     """Write a response, with no clock time or version in its headers. A client that has hung up is no error."""
-    streamed = len(response.chunks) > 1 and request.method != "HEAD"
+    streamed = (response.cut or len(response.chunks) > 1) and request.method != "HEAD"
     if streamed:
         reply = web.StreamResponse(status=response.status, headers=response.headers)
     else:
@@ -56,9 +56,13 @@ async def send(request: web.BaseRequest, response: Response) -> web.StreamRespon
     for name, value in _FIXED_HEADERS.items():
         reply.headers.setdefault(name, value)
     with suppress(ConnectionError):
-        await reply.prepare(request)
-        if streamed:
+        if response.status:
+            await reply.prepare(request)
+        if streamed and reply.prepared:
             for chunk in response.chunks:
                 await reply.write(chunk)
-        await reply.write_eof()
+        if not response.cut:
+            await reply.write_eof()
+        elif request.transport:
+            request.transport.close()
     return reply

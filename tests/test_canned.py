@@ -223,8 +223,8 @@ def test_an_unknown_route_is_a_404(method, target):
     assert (response.status, read(response)["error"]["code"]) == (404, "unknown_url")
 
 
-SPELLED = """type function name parameters role content assistant tool tools tool_choice tool_calls stream response_format
-json_schema schema format text input messages properties required items $ref # enum minimum nan"""
+SPELLED = """type function name parameters role content assistant tool tools tool_choice tool_calls stream
+response_format json_schema schema format text input messages properties required items $ref # enum minimum nan"""
 WORDS = st.sampled_from(SPELLED.split())
 ANY_JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.text(max_size=3),

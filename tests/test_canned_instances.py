@@ -155,8 +155,8 @@ def test_an_impossible_or_enormous_schema_is_refused(schema):
         instance(schema)
 
 
-SPELLED = """type $ref allOf anyOf oneOf enum const items prefixItems minItems maxItems
-uniqueItems properties required minProperties minLength maxLength minimum exclusiveMaximum multipleOf additionalProperties pattern"""
+SPELLED = """type $ref allOf anyOf oneOf enum const items prefixItems minItems maxItems uniqueItems properties
+required minProperties minLength maxLength minimum exclusiveMaximum multipleOf additionalProperties pattern"""
 KEYWORDS = st.sampled_from(SPELLED.split())
 JUNK = st.recursive(
     SCALARS

@@ -13,6 +13,7 @@ FUNCTION = {"name": "weather", "parameters": CITY}
 OPTIONS = {"api_key": "sk-fake", "max_retries": 0, "_strict_response_validation": True}
 CLAUDE = {"model": "claude-haiku-4-5", "max_tokens": 100}
 
+pytestmark = pytest.mark.usefixtures("offline")
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 
 

@@ -138,8 +138,8 @@ def test_it_keeps_answering_after_its_log_is_closed():
         assert (process.wait(30), process.stderr.read()) == (0, "")
 
 
-def received(data):
-    """What `receive` makes of these bytes, or the BodyTooLarge that it raises."""
+def served(data, response):
+    """What `receive` makes of these bytes (or the BodyTooLarge that it raises), and what `send` writes back."""
     seen = []
 
     async def handle(raw):
@@ -147,17 +147,29 @@ def received(data):
             seen.append(await serving.receive(raw, scheme="https", host="example.test", port=443))
         except serving.BodyTooLarge as error:
             seen.append(error)
-        return await serving.send(raw, Response(204))
+        return await serving.send(raw, response)
 
     async def run():
         runner = web.ServerRunner(web.Server(handle, auto_decompress=False))
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
-        await asyncio.to_thread(exchange, runner.addresses[0][1], data)
+        seen.append(await asyncio.to_thread(exchange, runner.addresses[0][1], data))
         await runner.cleanup()
 
     asyncio.run(run())
-    return seen[0]
+    return seen
+
+
+def received(data):
+    return served(data, Response(204))[0]
+
+
+def test_a_cut_response_breaks_the_connection_without_ending_the_body(caplog):
+    assert served(wire("/x"), Response(200, (), (b"a", b"b")))[1].endswith(b"1\r\nb\r\n0\r\n\r\n")
+    assert served(wire("/x"), Response(200, (), (b"a",), cut=True))[1].endswith(b"\r\n\r\n1\r\na\r\n")
+    assert served(wire("/x"), Response(200, cut=True))[1].startswith(b"HTTP/1.1 200")
+    assert served(wire("/x"), Response(0, cut=True))[1] == b""
+    assert not caplog.records
 
 
 def test_a_request_is_received_as_it_was_sent():
