@@ -26,7 +26,18 @@ class Release(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Why some of its cells, or all, could not be measured."""
 
 
-class Step(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class Causes(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Changes, sorted by a second, cold run in which both releases had the dependencies of one day."""
+
+    changes: tuple[Change, ...] = ()
+    """The framework's own: they stayed."""
+    by_dependency: tuple[Change, ...] = ()
+    """They vanished."""
+    unconfirmed: tuple[Change, ...] = ()
+    """That run could not measure them, or found them unsteady."""
+
+
+class Step(Causes, frozen=True, omit_defaults=True, kw_only=True):
     """A release that behaves unlike the one before it."""
 
     release: str
@@ -35,12 +46,6 @@ class Step(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The last release seen with the old behaviour."""
     between: int = 0
     """How many releases lie between the two, unmeasured. The change may be in any of them."""
-    changes: tuple[Change, ...] = ()
-    """The framework's own: they stay when both releases get the dependencies of one day."""
-    by_dependency: tuple[Change, ...] = ()
-    """They vanish then."""
-    unconfirmed: tuple[Change, ...] = ()
-    """That second run could not measure them, so the cause may be either."""
 
 
 class Span(Struct, frozen=True, kw_only=True):

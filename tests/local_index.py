@@ -1,6 +1,8 @@
 """A package index in a folder, with wheels made on the spot."""
 
 import io
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -68,3 +70,31 @@ class LocalIndex:
         with (folder / "index.html").open("a") as page:
             page.write(f'<a href="{filename}"{marks}>{filename}</a>\n')
         return folder / filename
+
+
+def client(variable):
+    """The source of a client that obeys one variable."""
+    return f"""
+import json, os, urllib.request
+def call(prompt, base_url):
+    url = base_url or os.environ.get({variable!r}) or "https://api.openai.com/v1"
+    body = json.dumps({{"model": "m", "messages": [{{"role": "user", "content": prompt}}]}}).encode()
+    headers = {{"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}}
+    return json.load(urllib.request.urlopen(urllib.request.Request(url + "/chat/completions", body, headers)))
+"""
+
+
+def publish(index, *sources, requires=()):
+    """acme 1.0, 1.1 and so on, a month apart, and its probe. A release whose source is None does not install."""
+    for number, source in enumerate(sources):
+        day = f"{2024 + number // 12}-{number % 12 + 1:02}-01"
+        index.wheel("acme", f"1.{number}", day, source or "", requires if source else ["missing"])
+    return index.probe("acme", ["acme"], "import acme\ndef chat(prompt, base_url): return acme.call(prompt, base_url)")
+
+
+def command(index, name, *arguments):
+    return [sys.executable, "-m", "baseprobe.harness", name, "--probes", index.probes, *arguments]
+
+
+def baseprobe(index, *arguments):
+    return subprocess.run(command(index, *arguments), capture_output=True, text=True, cwd=index.folder.parent)

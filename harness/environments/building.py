@@ -10,7 +10,7 @@ from . import node, python
 from .cache import built_once, cache_folder, digest, remove
 from .installed import find_root, package_key, packages_in, python_of
 from .model import Environment, InstallFailed, Wanted
-from .runtimes import find_node, find_python
+from .runtimes import Runtime, find_node, find_python
 
 NO_VERSION = "0"
 # A project uploads its packages one after another, so a release may need one that is hours younger.
@@ -24,9 +24,9 @@ def prepare(wanted: Wanted) -> Environment:
     if wanted.venv:
         return _users_own(wanted, wanted.venv)
     probe = wanted.probe.for_release(wanted.version) if wanted.version else wanted.probe
-    runtime = find_node() if probe.language == "node" else find_python(wanted.python)
+    runtime = _runtime(probe, wanted.python)
     installer = _INSTALLERS[probe.language]
-    as_of = wanted.as_of or (day_of(probe, wanted.version) if wanted.version else None)
+    as_of = wanted.as_of or (day_of(probe, wanted.version, wanted.python) if wanted.version else None)
     manifest = probe.manifest
     content = (manifest.packages, manifest.build, wanted.version, as_of or installer.read_pins(probe))
     name = f"{probe.name}-{digest(runtime, content)}" if probe.package else f"bare-{digest(runtime)}"
@@ -37,14 +37,15 @@ def prepare(wanted: Wanted) -> Environment:
     return _describe(wanted.probe, root, runtime.name)
 
 
-def day_of(probe: Probe, version: str) -> datetime:
+def day_of(probe: Probe, version: str, python: str | None = None) -> datetime:
     """The end of a release's own day. The index is asked once."""
     probe = probe.for_release(version)
     if not probe.package:
         raise BadInput(f"{probe.name} installs no package, so it has no release {version}.")
 
     def ask(draft: Path) -> None:
-        (draft / "at").write_text(_INSTALLERS[probe.language].released_at(probe, version).isoformat())
+        uploaded = _INSTALLERS[probe.language].released_at(probe, version, _runtime(probe, python))
+        (draft / "at").write_text(uploaded.isoformat())
 
     memo = built_once(cache_folder("dates") / digest(probe.language, probe.package, version), ask)
     return datetime.fromisoformat((memo / "at").read_text()) + DAY
@@ -65,6 +66,10 @@ def discard(environment: Environment) -> None:
     """Frees an environment's disk space. The user's own, and the bare one that probes share, stay."""
     if environment.probe.package and not environment.borrowed:
         remove(environment.root)
+
+
+def _runtime(probe: Probe, python: str | None) -> Runtime:
+    return find_node() if probe.language == "node" else find_python(python)
 
 
 def _users_own(wanted: Wanted, venv: Path) -> Environment:

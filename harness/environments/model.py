@@ -6,6 +6,9 @@ from pathlib import Path
 
 from ..probes import Probe
 
+UNREACHABLE = "the package index could not be reached"
+DISK_FULL = "the disk is full"
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -37,3 +40,8 @@ class Environment:
 
 class InstallFailed(Exception):
     """The message goes into results, so it is one line that is the same on any machine."""
+
+    @property
+    def passing(self) -> bool:
+        """Whether the cause is this machine's state, which says nothing of the release."""
+        return str(self) in (UNREACHABLE, DISK_FULL)

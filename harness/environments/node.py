@@ -12,7 +12,7 @@ import msgspec
 from ..errors import BadInput
 from ..probes import Probe
 from .cache import cache_folder
-from .model import InstallFailed, Wanted
+from .model import DISK_FULL, UNREACHABLE, InstallFailed, Wanted
 from .runtimes import Runtime
 from .tools import ToolFailed, one_line, run_tool
 
@@ -51,7 +51,7 @@ def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
         npm("rebuild", "--ignore-scripts=false", *probe.manifest.build, cwd=root)
 
 
-def released_at(probe: Probe, version: str) -> datetime:
+def released_at(probe: Probe, version: str, runtime: Runtime) -> datetime:
     if version not in (times := upload_times(probe)):
         raise BadInput(f"{probe.package} has no release {version} in your npm registry.")
     return times[version]
@@ -80,6 +80,8 @@ def npm(command: str, *arguments: str, cwd: Path) -> str:
         return run_tool("npm", command, *_QUIET, f"--prefix={cwd}", *arguments, cwd=cwd)
     except ToolFailed as failure:
         code = re.search(r"npm (?:error|ERR!) code (\S+)", str(failure))
+        if code and re.fullmatch(r"ENOSPC|ENOTFOUND|ENOTCACHED|EAI_AGAIN|E(CONN|NET|HOST)\w+|\w*TIME\w+|E5..", code[1]):
+            raise InstallFailed(DISK_FULL if code[1] == "ENOSPC" else UNREACHABLE) from None
         missing = re.search(r"No matching version found for \S+", str(failure))
         reason = missing[0] if missing else code[1] if code else "it gave no error code"
         raise InstallFailed(one_line(f"npm {command} failed: {reason}")) from None

@@ -50,10 +50,10 @@ def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
         raise explain(failure) from None
 
 
-def released_at(probe: Probe, version: str) -> datetime:
+def released_at(probe: Probe, version: str, runtime: Runtime) -> datetime:
     try:
         wanted = f"{probe.package}=={Version(version)}"
-        lock = _resolve("compile", probe, [wanted], {}, "--no-deps", "--format=pylock.toml", "-p", sys.executable)
+        lock = _resolve("compile", probe, [wanted], {}, "--no-deps", "--format=pylock.toml", "-p", runtime.executable)
     except InvalidVersion:
         raise BadInput(f'"{version}" is not a version. Write one such as 1.2.3.') from None
     except ToolFailed as failure:

@@ -19,10 +19,10 @@ from packaging.version import InvalidVersion, Version
 from ..errors import BadInput, NotMeasured
 from ..probes import Probe
 from . import node
-from .model import InstallFailed
+from .model import UNREACHABLE, InstallFailed
 from .python import undated
 from .tools import ToolFailed
-from .uv import UNREACHABLE, explain, indexes
+from .uv import explain, indexes
 
 MAX_LISTING_BYTES = 256 << 20
 _JSON = "application/vnd.pypi.simple.v1+json"

@@ -11,10 +11,8 @@ import platformdirs
 from uv import find_uv_bin
 
 from .cache import cache_folder
-from .model import InstallFailed
+from .model import DISK_FULL, UNREACHABLE, InstallFailed
 from .tools import ToolFailed, one_line, run_tool
-
-UNREACHABLE = "the package index could not be reached"
 
 _NOT_OURS = re.compile(
     r"VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)|UV_(PYTHON|SYSTEM_PYTHON|CONSTRAINT|OVERRIDE|EXCLUDE|EXCLUDE_NEWER"
@@ -48,10 +46,12 @@ def explain(failure: ToolFailed) -> InstallFailed:
     text = " ".join(str(failure).split())
     if unbuilt := re.search(r"Wheels are required for `([^`]+)`", text):
         return InstallFailed(f"{unbuilt[1]} has no wheel, and `build` in probe.toml does not name it")
-    if built := re.search(r"Failed to build `([^`]+)`", text):
-        return InstallFailed(f"{built[1]} failed to build")
-    if re.search(r"Failed to (fetch|download)|Request failed|network was disabled|could not be queried", text):
+    if re.search(r"Failed to fetch|Request failed|network (was disabled|timeout)|could not be queried", text):
         return InstallFailed(UNREACHABLE)
+    if "No space left on device" in text:
+        return InstallFailed(DISK_FULL)
+    if broken := re.search(r"Failed to (?:download and )?(build|download) `([^`]+)`", text):
+        return InstallFailed(f"{broken[2]} failed to {broken[1]}")
     return InstallFailed(one_line(text.split("error:", 1)[-1].split("cause:", 1)[-1].split("hint:")[0]))
 
 
