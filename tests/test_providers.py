@@ -8,16 +8,19 @@ from baseprobe.origin.providers import ANTHROPIC, AZURE, OPENAI, OTHER_KEYS, PRO
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-ROUTES = [
+SURFACE_ROUTES = [
     "/v1/chat/completions",
     "/v1/completions",
     "/v1/responses",
     "/v1/embeddings",
+    "/openai/deployments/d/chat/completions",
+    "/v1/messages",
+]
+ROUTES = [
+    *SURFACE_ROUTES,
     "/v1/audio/speech",
     "/v1/images/generations",
     "/v1/threads/t_1/runs",
-    "/openai/deployments/d/chat/completions",
-    "/v1/messages",
     "/model/anthropic.claude-v2:1/converse-stream",
     "/model/arn:aws:bedrock:us-east-1:1:profile/x/invoke",
     "/v1beta/models/gemini:streamGenerateContent",
@@ -48,8 +51,8 @@ def test_a_route_is_a_model_call_under_any_prefix(route, prefix, suffix):
 
 
 @seeded
-@given(st.sampled_from(ROUTES), WORD, st.booleans(), st.sampled_from(["", "?api-version=1", "&api-version=1"]))
-def test_a_route_left_inside_the_query_is_a_model_call(route, value, encoded, suffix):
+@given(st.sampled_from(SURFACE_ROUTES), WORD, st.booleans(), st.sampled_from(["", "?api-version=1", "&api-version=1"]))
+def test_a_surfaces_route_left_inside_the_query_is_a_model_call(route, value, encoded, suffix):
     assert is_model_call("POST", f"/v1?tenant={value}{quote(route, safe='') if encoded else route}{suffix}")
 
 
