@@ -20,8 +20,8 @@ MAX_BYTES = 64 * 2**20
 MAX_SHARDS = 10_000
 
 _NEXT_STEP = "Give a results.json that `baseprobe run` or `baseprobe check` wrote."
-_CELL_ID = re.compile(r"[^/]{1,1000}/[^/]{1,1000}/[^/]{1,1000}")
-_REPLAY_ID = re.compile(r"[^/]{1,1000}/[^/]{1,1000}")
+CELL_ID = re.compile(r"[^/]{1,1000}/[^/]{1,1000}/[^/]{1,1000}")
+REPLAY_ID = re.compile(r"[^/]{1,1000}/[^/]{1,1000}")
 _Entry = TypeVar("_Entry", Cell, Replay, Framework)
 
 
@@ -71,8 +71,8 @@ def _validate(results: Results) -> None:
     if results.shard and not 1 <= results.shard.index <= results.shard.count <= MAX_SHARDS:
         raise ValueError(f"there is no shard {results.shard.index}/{results.shard.count}")
     for entries, pattern, form in (
-        (results.cells, _CELL_ID, "framework/surface/lever"),
-        (results.replays, _REPLAY_ID, "framework/surface"),
+        (results.cells, CELL_ID, "framework/surface/lever"),
+        (results.replays, REPLAY_ID, "framework/surface"),
     ):
         seen = set[str]()
         for entry in entries:

@@ -32,10 +32,10 @@ def _code(word: str) -> str:
     return f"{ticks}{pad}{core}{pad}{ticks}{word[len(core) :]}"
 
 
-def wrapped(text: str, first: str = "", rest: str = "") -> str:
+def wrapped(text: str, first: str = "", rest: str = "", width: int = WIDTH) -> str:
     # textwrap is quadratic in the length of a word.
     text = re.sub(r"\S{2000}(?=\S)", r"\g<0> ", text) if len(text) > 2000 else text
-    return textwrap.fill(text, WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+    return textwrap.fill(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
 
 
 def shortened(text: str, limit: int) -> str:
@@ -46,9 +46,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def listed(items: Iterable[str], limit: int | None = None) -> str:
+def listed(items: Iterable[str], limit: int | None = None, last: str = "and") -> str:
     """Such as "a, b and c", or past the limit, "a, b and 5 more"."""
     words = list(items)
     if limit is not None and len(words) > limit + 1:
         words = [*words[:limit], f"{len(words) - limit:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -34,6 +34,17 @@ def cargo(requests: Iterable[Request]) -> list[str]:
     return [words for canary, words in _CARGO.items() if canary in carried]
 
 
+def remarks(request: Request) -> str:
+    carried = listed(cargo([request]))
+    facts = {
+        "escapes": escapes(request),
+        MODEL_CALL: calls_model(request),
+        "unreadable": request.unreadable,
+        f"carries {carried}": bool(carried),
+    }
+    return "; ".join(fact for fact, holds in facts.items() if holds)
+
+
 def by_place(requests: Iterable[Request]) -> dict[str, list[Request]]:
     places: dict[str, list[Request]] = {}
     for request in requests:

@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def show(
+    selectors: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SELECTOR]...", help="A framework, framework/surface, a cell, or a glob on cell ids."),
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read this results file instead of the published table.")
+    ] = None,
+) -> None:
+    """Answer from the published table, at once and offline. For one cell, show its evidence."""
+    from ...reports import lookup, terminal
+
+    print(terminal.render(lookup.look_up(selectors or [], results), detail=bool(selectors)))

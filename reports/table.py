@@ -1,0 +1,136 @@
+"""Results arranged by framework, surface and lever, as every report reads them."""
+
+import shlex
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from . import traffic
+from .glossary import PROVIDER_TITLES, VERDICTS, lever_rank
+from .results import CONTROL, SURFACES, Cell, Framework, ProbeInfo, Replay, Results
+from .text import listed
+
+DEFAULT = "default"
+
+
+class Row(Struct):
+    """One framework."""
+
+    name: str
+    framework: Framework | None
+    cells: dict[str, dict[str, Cell]] = {}
+    """By surface, then lever. A surface that has only a replay is here too."""
+    replays: dict[str, Replay] = {}
+
+    @property
+    def probe(self) -> ProbeInfo | None:
+        return self.framework.probe if self.framework else None
+
+    @property
+    def title(self) -> str:
+        return self.probe.title if self.probe else self.name
+
+    @property
+    def version(self) -> str:
+        return self.framework.version if self.framework else ""
+
+    @property
+    def all_cells(self) -> list[Cell]:
+        return [cell for cells in self.cells.values() for cell in cells.values()]
+
+    def surfaces(self, provider: str) -> list[str]:
+        return [surface for surface in self.cells if provider_of(surface) == provider]
+
+    def under(self, lever: str, provider: str | None = None) -> list[Cell]:
+        surfaces = self.surfaces(provider) if provider else self.cells
+        return [self.cells[surface][lever] for surface in surfaces if lever in self.cells[surface]]
+
+    def notes(self, surface: str, lever: str) -> list[str]:
+        notes = self.probe.notes if self.probe else ()
+        return [note.text for note in notes if any(fnmatchcase(f"{surface}/{lever}", glob) for glob in note.cells)]
+
+    def notes_on(self, cells: Iterable[Cell]) -> list[str]:
+        return list(dict.fromkeys(note for cell in cells for note in self.notes(cell.surface, cell.lever)))
+
+    def command(self, *parts: str) -> str | None:
+        """What measures this framework, or one of its cells, again. A user's own program has no such command."""
+        if self.probe is None:
+            return None
+        release = [f"{self.name}=={self.version}"] if self.probe.package and self.version else []
+        cells = ["/".join([self.name, *parts])] if parts or not release else []
+        return shlex.join(["baseprobe", "run", *release, *cells])
+
+
+def rows(results: Results) -> list[Row]:
+    names = sorted({entry.id.partition("/")[0] for entry in (*results.cells, *results.replays)})
+    table = {name: Row(name, results.frameworks.get(name)) for name in names}
+    for cell in sorted(results.cells, key=lambda cell: lever_rank(cell.lever)):
+        table[cell.framework].cells.setdefault(cell.surface, {})[cell.lever] = cell
+    for replay in sorted(results.replays, key=lambda replay: _surface_rank(replay.id.partition("/")[2])):
+        name, surface = replay.id.split("/")
+        table[name].cells.setdefault(surface, {})
+        table[name].replays[surface] = replay
+    for row in table.values():
+        row.cells = {surface: row.cells[surface] for surface in sorted(row.cells, key=_surface_rank)}
+    return list(table.values())
+
+
+def _surface_rank(surface: str) -> tuple[int, str]:
+    return SURFACES.index(surface) if surface in SURFACES else len(SURFACES), surface
+
+
+def provider_of(surface: str) -> str:
+    return surface if surface in PROVIDER_TITLES else "openai"
+
+
+def levers(cells: Iterable[Cell]) -> list[str]:
+    return sorted({cell.lever for cell in cells}, key=lever_rank)
+
+
+def shown(cell: Cell) -> str:
+    """The verdict. The control is meant to go to production, so there a leak is only the default."""
+    return DEFAULT if cell.lever == CONTROL and cell.verdict == "leaked" else cell.verdict
+
+
+def spread(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
+    """Cells by verdict: the commonest first, and of two as common, the worse."""
+    groups: dict[str, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(shown(cell), []).append(cell)
+    order = list(VERDICTS)
+    return dict(sorted(groups.items(), key=lambda item: (-len(item[1]), order.index(item[1][0].verdict))))
+
+
+def story(cell: Cell) -> str:
+    """What happened in one cell, in a clause."""
+    if shown(cell) == DEFAULT:
+        return f"by default, calls go to {listed(default_hosts(cell), limit=3)}"
+    if cell.verdict == "broken":
+        return f"could not be measured: {cell.reason or 'no reason was given'}"
+    obeyed = f"obeys {listed(cell.winner)}" if cell.winner else ""
+    reason = cell.reason if traffic.escaped(cell) else ""
+    return "; ".join(filter(None, [traffic.outcome(cell), obeyed, reason]))
+
+
+def default_hosts(cell: Cell) -> list[str]:
+    return list(traffic.by_place(filter(traffic.calls_model, cell.requests)) or traffic.escaped(cell))
+
+
+def graded(replay: Replay) -> bool:
+    return replay.request is not None and replay.result is not None
+
+
+def replay_summary(row: Row) -> tuple[str, str]:
+    """The request grade and the result grade over all surfaces: one word if they agree, or else a count."""
+    replays = row.replays.values()
+    return _tally([r.request for r in replays], "exact"), _tally([r.result for r in replays], "stable")
+
+
+def _tally(grades: list[str | None], best: str) -> str:
+    measured = [grade for grade in grades if grade]
+    if not measured:
+        return "broken" if grades else ""
+    if len(set(grades)) == 1:
+        return measured[0]
+    return f"{measured.count(best)}/{len(measured)} {best}"
