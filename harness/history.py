@@ -67,10 +67,11 @@ class _Search:
     def cover(self, start: int, end: int, *, exhaustive: bool) -> None:
         for position in range(start, end + 1) if exhaustive else ():
             self._measure(position)
-        self._bisect(start, end)
+        while (position := bisection.next_release(start, end, self._measured, self._differing)) is not None:
+            self._measure(position)
         # A cell that is broken where a shard starts may have changed since an earlier shard last saw it.
-        if start and (late := set[str]().union(*self._measured.values()) - self._measured[start]):
-            self._bisect(0, end, late)
+        for cell in sorted(set[str]().union(*self._measured.values()) - self._measured[start]):
+            self._look_back(cell, start, exhaustive=exhaustive)
 
     def steps(self, start: int) -> tuple[model.Step, ...]:
         found: dict[tuple[int, int], set[str]] = {}
@@ -79,10 +80,15 @@ class _Search:
                 found.setdefault((new, old), set()).add(cell)
         return tuple(self._step(old, new, cells) for (new, old), cells in sorted(found.items()))
 
-    def _bisect(self, start: int, end: int, cells: set[str] | None = None) -> None:
+    def _look_back(self, cell: str, start: int, *, exhaustive: bool) -> None:
+        """Finds the last release before `start` in which the cell can be measured."""
+        for position in reversed(range(start)) if exhaustive else ():
+            self._measure(position)
+            if cell in self._measured[position]:
+                return
         while True:
-            measured = {position: ids & (cells or ids) for position, ids in self._measured.items()}
-            if (position := bisection.next_release(start, end, measured, self._differing)) is None:
+            seen = {position: cells & {cell} for position, cells in self._measured.items() if position <= start}
+            if (position := bisection.next_release(0, start, seen, lambda _old, _new: ())) is None:
                 return
             self._measure(position)
 

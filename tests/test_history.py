@@ -63,6 +63,7 @@ def test_shards_merge_to_the_whole_even_when_one_starts_at_a_release_that_does_n
     assert "1.2: it did not install" in result.stdout
     parts = [history(index, "--all", "--shard", shard)[0] for shard in ("2/2", "1/2")]
     assert encode_history(merge_histories(parts)["acme"]) == encode_history(whole)
+    assert steps(history(index, "--shard", "2/2")[0]) == steps(whole)[1:]
     with pytest.raises(BadResults, match="Missing shard 1/2"):
         merge_histories(parts[:1])
     with pytest.raises(BadResults, match="conflict"):
