@@ -77,8 +77,11 @@ _MODEL_CALL = re.compile(
     )/*$""",
     re.VERBOSE,
 )
-# A client that appends its route to a base URL with a query string leaves the route in the query.
-_ROUTE_IN_QUERY = re.compile(r"(/completions|responses|embeddings|v1/messages)/*($|[?&])")
+# A client that appends its route to a base URL with a query string glues the route to the last value.
+# A value that is only a route, as in `?api=responses`, merely mentions one.
+_ROUTE_IN_QUERY = re.compile(
+    r"(?<!=)(?<!=/)(?<!=/v1)(?<!=/v1/)(chat/completions|responses|embeddings|(?<!chat)/completions|/messages)/*($|[?&])"
+)
 _PROVIDER_HOST = re.compile(
     r"""(^|\.)(
         api\.openai\.com | api\.anthropic\.com

@@ -67,10 +67,19 @@ def test_a_surfaces_route_left_inside_the_query_is_a_model_call(route, value, en
         ("POST", "/batch/"),
         ("POST", "/api/channels/1/messages"),
         ("POST", "/v1/autocompletions"),
+        ("POST", "/track?api=responses"),
+        ("POST", "/track?api=chat/completions&ok=1"),
+        ("POST", "/track?path=%2Fv1%2Fchat%2Fcompletions"),
+        ("POST", "/track?path=/v1/messages"),
     ],
 )
 def test_telemetry_and_listings_are_not_model_calls(method, target):
     assert not is_model_call(method, target)
+
+
+@pytest.mark.parametrize("target", ["/v1/?t=achat/completions", "/v1/?t=aembeddings", "/v1?t=a/messages"])
+def test_a_route_glued_to_a_querys_value_is_a_model_call(target):
+    assert is_model_call("POST", target)
 
 
 def test_opening_a_realtime_socket_is_a_model_call():
