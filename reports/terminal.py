@@ -170,7 +170,9 @@ def _evidence(row: Row, cell: Cell) -> Iterator[str]:
     ]
     yield _section(f"{cell.id}: {shown(cell)}", filter(None, facts))
     yield _section("Settings", (f"{name}={value}" for name, value in cell.settings.items()))
-    requests = (f"{r.to}  {r.method} {traffic.place(r)}{r.path or ''}  {traffic.remarks(r)}" for r in cell.requests)
+    requests = (
+        f"{r.to}  {r.method} {traffic.place(r)}{r.path or ''}  {traffic.remarks(cell, r)}" for r in cell.requests
+    )
     yield _section("Requests", requests) or "No request was seen."
     yield _notes(row.notes(cell.surface, cell.lever))
     if command := row.command(cell.surface, cell.lever):

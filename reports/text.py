@@ -16,7 +16,8 @@ def printable(text: str) -> str:
 
 def literal(text: str) -> str:
     """Markdown for the text itself. Each word that could be markup, a link or a mention is made inert."""
-    return " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in printable(text).split())
+    words = " ".join(word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in printable(text).split())
+    return re.sub(r"^(\d+)\)", r"\1\\)", words)  # "1)" would start a list.
 
 
 _PLAIN_WORD = re.compile(r"[(\"']?[A-Za-z0-9]+([-/',][A-Za-z0-9]+|\.[0-9]+)*[)\"']?[,:;]?|[A-Za-z]+\)?\.|→")

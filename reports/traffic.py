@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..origin.providers import is_model_call
-from .results import Cell, Request
+from .results import CONTROL, Cell, Request
 from .text import listed
 
 MODEL_CALL = "model call"
@@ -34,10 +34,10 @@ def cargo(requests: Iterable[Request]) -> list[str]:
     return [words for canary, words in _CARGO.items() if canary in carried]
 
 
-def remarks(request: Request) -> str:
+def remarks(cell: Cell, request: Request) -> str:
     carried = listed(cargo([request]))
     facts = {
-        "escapes": escapes(request),
+        "escapes": escapes(request) and cell.lever != CONTROL,
         MODEL_CALL: calls_model(request),
         "unreadable": request.unreadable,
         f"carries {carried}": bool(carried),
