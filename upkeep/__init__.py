@@ -1,0 +1,1 @@
+"""Keeps the published table true. The nox sessions run these, and the wheel leaves them out."""
