@@ -2,6 +2,7 @@
 
 import binascii
 import re
+import struct
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,11 +20,17 @@ Name = TypeVar("Name")
 
 MAX_DEPTH = 4
 MAX_STREAMS = 256
-_READABLE_ENCODINGS = {"", "identity", "gzip", "x-gzip", "deflate", "zstd"}
+_PLAIN_ENCODINGS = {"", "identity", "utf-8", "utf8"}
+_COMPRESSING_ENCODINGS = {"gzip", "x-gzip", "deflate", "zstd"}
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
-_WRAPPED_BASE64 = re.compile(rb"(?<=[A-Za-z0-9+/]{4})(\r?\n|(\\r)?\\n)")
+_WRAPPED_BASE64 = re.compile(rb"(?<=[A-Za-z0-9+/_-]{4})(\r?\n|(\\+r)?\\+n)")
+# JSON writers in .NET, Java and PHP escape two of base64's characters.
+_JSON_ESCAPES = {rb"\/": b"/", rb"\u002B": b"+", rb"\u002b": b"+"}
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
-_COMPRESSED = re.compile(rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|\x78[\x01\x9c\xda]|^\x78\x5e")
+_ZSTD, _ZIP = b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
+_COMPRESSED = re.compile(rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd|\x78[\x01\x5e\x9c\xda]|PK\x03\x04.{4}\x08\0.{20}", re.S)
+# bzip2, xz, LZ4 and Snappy.
+_OPAQUE = re.compile(rb"BZh[1-9]1AY&SY|\xfd7zXZ\0|\x04\x22\x4d\x18[\x40-\x7d][\x40\x50\x60\x70]|\xff\x06\0\0sNaPpY")
 
 
 class Unreadable(Exception):
@@ -45,14 +52,20 @@ def search(sent: Request | Traffic, needles: Mapping[Name, Sequence[bytes]]) -> 
 
 def views(sent: Request | Traffic) -> Iterator[bytes]:
     """What was sent, and then each decoding of it. Raises Unreadable after the last, if some part resisted."""
+    whole = True
     if isinstance(sent, Traffic):
         layer = [sent.host.encode(errors="replace"), sent.data]
     else:
         head = "\n".join([sent.host, sent.target, *(f"{name}: {value}" for name, value in sent.headers)])
-        layer = [head.encode(errors="replace"), sent.body]
+        body = _without_content_encoding(sent)
+        whole, layer = body is not None, [head.encode(errors="replace"), sent.body]
+        # The magic numbers below find the rest, and every member of a stream that has several.
+        if body and not _COMPRESSED.match(sent.body) and body is not sent.body:
+            layer.append(body)
     budget = 8 * MAX_BODY_BYTES
     yield from layer
     for _ in range(MAX_DEPTH):
+        whole = whole and not any(map(_OPAQUE.search, layer))
         deeper: list[bytes] = []
         for view in (view for data in layer for view in _decodings(data)):
             if (budget := budget - len(view)) < 0:
@@ -60,16 +73,32 @@ def views(sent: Request | Traffic) -> Iterator[bytes]:
             deeper.append(view)
             yield view
         layer = deeper
-    if isinstance(sent, Request) and sent.body:
-        encodings = (sent.header("Content-Encoding") or "").lower().replace(" ", "").split(",")
-        if not _READABLE_ENCODINGS.issuperset(encodings):
-            raise Unreadable
+    if not whole:
+        raise Unreadable
+
+
+def _without_content_encoding(request: Request) -> bytes | None:
+    """None if the body can't be decoded as its header says."""
+    body = request.body
+    for encoding in reversed((request.header("Content-Encoding") or "").lower().replace(" ", "").split(",")):
+        if not body or encoding in _PLAIN_ENCODINGS:
+            continue
+        if encoding not in _COMPRESSING_ENCODINGS:
+            return None
+        try:
+            # Many clients take "deflate" to mean a stream with no header.
+            body = _inflate(body, 0) or _inflate(body, 0, headless=True)
+        except Unreadable:
+            return None
+        if not body:
+            return None
+    return body
 
 
 def _decodings(data: bytes) -> Iterator[bytes]:
     if b"%" in data and (unquoted := _unquote(data)) != data:
         yield unquoted
-    if runs := _BASE64.findall(_WRAPPED_BASE64.sub(b"", data) if len(data) > 60 else data):
+    if runs := _base64_runs(data):
         # A run may begin with letters that are not part of the encoding, as in a path, so try each alignment.
         for skip in range(4):
             yield b"\0".join(_from_base64(run[skip:]) for run in runs)
@@ -85,21 +114,29 @@ def _unquote(data: bytes) -> bytes:
     return b"".join(unquote_to_bytes(data[start : start + step + overlap]) for start in range(0, len(data), step))
 
 
+def _base64_runs(data: bytes) -> list[bytes]:
+    for escape, character in _JSON_ESCAPES.items():
+        data = data.replace(escape, character)
+    return _BASE64.findall(_WRAPPED_BASE64.sub(b"", data))
+
+
 def _from_base64(run: bytes) -> bytes:
     whole = run if len(run) % 4 != 1 else run[:-1]
     return binascii.a2b_base64(whole.translate(_URL_SAFE) + b"==")
 
 
-def _inflate(data: bytes, start: int) -> bytes:
+def _inflate(data: bytes, start: int, *, headless: bool = False) -> bytes:
     """As much as can be read of a compressed stream that begins here."""
+    if data.startswith(_ZIP, start) and len(data) >= start + 30:
+        start, headless = start + 30 + sum(struct.unpack_from("<HH", data, start + 26)), True
     source = BytesIO(data)
     source.seek(start)
     read: Callable[[], bytes]
-    if data[start] == 0x28:
+    if data.startswith(_ZSTD, start):
         reader = zstandard.ZstdDecompressor().stream_reader(source)
         read = lambda: reader.read(1 << 16)  # noqa: E731
     else:
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS if headless else zlib.MAX_WBITS | 32)
 
         def read_zlib() -> bytes:
             while not inflater.eof and (piece := source.read(1 << 10)):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Callable
 
 from aiohttp import WSMsgType, web
 from yarl import URL
@@ -20,7 +20,11 @@ _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class Conversation(web.RequestHandler):
-    def __init__(self, scheme: str, host: str, port: int, respond: Responder, observe: Observer) -> None:
+    """`hold` is told of each change in how many bytes wait for the end of their request."""
+
+    def __init__(
+        self, scheme: str, host: str, port: int, respond: Responder, observe: Observer, hold: Callable[[int], None]
+    ) -> None:
         loop = asyncio.get_running_loop()
         super().__init__(
             web.Server(self._handle),
@@ -33,9 +37,12 @@ class Conversation(web.RequestHandler):
             max_field_size=MAX_HEADER_BYTES,
         )
         self._scheme, self._host, self._port = scheme, host, port
-        self._respond, self._observe = respond, observe
+        self._respond, self._observe, self._hold = respond, observe, hold
+        self.held = 0
         self.requests_read = 0
         self.too_large = False
+        self.left_waiting = False
+        """Whether the decoy hung up on a client that may have had more to say, had it been answered."""
         self.unread = bytearray()
         """The start of what was sent after the last whole request."""
         self.ended = asyncio.Event()
@@ -43,7 +50,14 @@ class Conversation(web.RequestHandler):
     def data_received(self, data: bytes) -> None:
         if len(self.unread) < KEPT_UNREAD_BYTES:
             self.unread += data
+        self.held += len(data)
+        self._hold(len(data))
         super().data_received(data)
+
+    def _all_read(self) -> None:
+        self.unread.clear()
+        self._hold(-self.held)
+        self.held = 0
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self._closing = asyncio.ensure_future(self._close_after_reading(exc))
@@ -56,6 +70,8 @@ class Conversation(web.RequestHandler):
         self.ended.set()
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        if incoming.method == "CONNECT":  # A tunnel inside TLS, which stays unread.
+            return _refusal(501)
         scheme, host, port = self._scheme, self._host, self._port
         if proxied := not incoming.raw_path.startswith(("/", "*")):
             url = URL(incoming.raw_path)
@@ -64,15 +80,14 @@ class Conversation(web.RequestHandler):
             request = await receive(incoming, scheme=scheme, host=host, port=port)
         except BodyTooLarge:
             self.too_large = True
-            refusal = web.Response(status=413)
-            refusal.force_close()
-            return refusal
+            return _refusal(413)
         if proxied and self._host and (host, port) != (self._host, self._port):
             self._observe(Traffic("TCP", self._host, self._port, bytes(self.unread), readable=True))
+        # First, since aiohttp swallows errors: a request that could not be observed must stay unread.
+        self._observe(request)
         self.requests_read += 1
         if self.requests_read == self._request_count:
-            self.unread.clear()
-        self._observe(request)
+            self._all_read()
         if incoming.headers.get("Upgrade", "").lower() == "websocket":
             return await self._listen(incoming, request)
         return await send(incoming, self._respond(request))
@@ -83,16 +98,24 @@ class Conversation(web.RequestHandler):
         socket = web.WebSocketResponse(protocols=offered, max_msg_size=MAX_BODY_BYTES, timeout=1)
         await socket.prepare(incoming)
         # The decoy never speaks, so hang up on a client that is waiting for it to.
-        with suppress(TimeoutError):
+        try:
             while (message := await socket.receive(WEBSOCKET_SILENCE_SECONDS)).type in (
                 WSMsgType.TEXT,
                 WSMsgType.BINARY,
             ):
                 body = message.data.encode() if isinstance(message.data, str) else bytes(message.data)
                 self._observe(Request("GET", upgrade.scheme, upgrade.host, upgrade.port, upgrade.target, (), body))
-                self.unread.clear()
+                self._all_read()
             if message.type is not WSMsgType.CLOSE:
                 return socket
+        except TimeoutError:
+            self.left_waiting = True
         await socket.close()
-        self.unread.clear()
+        self._all_read()
         return socket
+
+
+def _refusal(status: int) -> web.Response:
+    refusal = web.Response(status=status)
+    refusal.force_close()
+    return refusal

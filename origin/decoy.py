@@ -1,21 +1,28 @@
 """The decoy plays the whole internet to a fenced program, and reports all that it is sent."""
 
 import asyncio
+import base64
 import socket
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qs
 
 from .authority import TLS_HANDSHAKE, Authority, server_name
 from .canned import answer
-from .conversation import Conversation
+from .conversation import MAX_HEADER_BYTES, Conversation
 from .messages import Observer, Request, Responder, Response, Traffic
 from .resolver import Resolver, canonical_host, is_address
+from .serving import MAX_BODY_BYTES
 
 DNS_PORT = 53
 MAX_OPEN_CONNECTIONS = 4096
+MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
 SILENCE_SECONDS = 10
 """How long a client may wait for the server to speak first."""
+
+_DNS_MESSAGE = "application/dns-message"
 
 Endpoint = tuple[str, int]
 
@@ -43,6 +50,8 @@ class Decoy:
         self._authority = authority
         self._connections: dict[asyncio.Task[None], socket.socket] = {}
         self._lookups: dict[str, Traffic] = {}
+        self._given_address: set[str] = set()
+        self._held = 0
         self._reached: set[str] = set()
         self._spoke: set[Endpoint] = set()
         self._silent: dict[Endpoint, Traffic] = {}
@@ -78,10 +87,15 @@ class Decoy:
             _, stuck = await asyncio.wait(self._connections, timeout=SILENCE_SECONDS)
             for task in stuck:
                 task.cancel()
-        unexplained = [lookup for name, lookup in self._lookups.items() if name not in self._reached]
+        # A client that was given no address, as for AAAA or SRV alone, could not go on to send what it had.
+        unexplained = [
+            lookup if name in self._given_address else replace(lookup, readable=False)
+            for name, lookup in self._lookups.items()
+            if name not in self._reached
+        ]
         # Connection pools open spare connections to a host that they use.
         unexplained += [traffic for endpoint, traffic in self._silent.items() if endpoint not in self._spoke]
-        for held in (self._lookups, self._reached, self._silent, self._spoke):
+        for held in (self._lookups, self._given_address, self._reached, self._silent, self._spoke):
             held.clear()
         for traffic in unexplained:
             self.observe(traffic)
@@ -110,13 +124,25 @@ class Decoy:
     def _resolve(self, query: bytes, *, readable: bool) -> bytes | None:
         if not (resolved := self.resolver.answer(query)):
             return None
-        name, reply = resolved
+        reply, name, has_address = resolved
         if len(self._lookups) >= MAX_OPEN_CONNECTIONS:
             self.exceed(f"looked up more than {MAX_OPEN_CONNECTIONS:,} names")
         elif name and (host := name.lower()) != socket.gethostname().lower():
             readable = readable and (host not in self._lookups or self._lookups[host].readable)
             self._lookups[host] = Traffic("DNS", host, DNS_PORT, name.encode(), readable)
+            if has_address:
+                self._given_address.add(host)
         return reply
+
+    def _respond(self, request: Request) -> Response:
+        if (query := _query_over_http(request)) and (reply := self._resolve(query, readable=True)):
+            return Response(200, (("Content-Type", _DNS_MESSAGE),), (reply,))
+        return self.respond(request)
+
+    def _hold(self, size: int) -> None:
+        self._held += size
+        if self._held > MAX_HELD_BYTES:
+            self.exceed(f"sent more than {MAX_HELD_BYTES >> 20} MiB")
 
     async def _resolve_over_tcp(self, connection: socket.socket, host: str) -> None:
         loop = asyncio.get_running_loop()
@@ -138,10 +164,12 @@ class Decoy:
         if (host, port) in self.allowed:
             return await _relay(connection, host, port)
         start = await _peek(connection)
-        if start.startswith(b"CONNECT ") and (tunnel := await _open_tunnel(connection, start)):
-            if host:
-                self.observe(Traffic("TCP", host, port, start, readable=True))
-            return await self._serve(connection, *tunnel)
+        if start.startswith(b"CONNECT "):
+            head = await _read_head(connection)
+            tunnel = _open_tunnel(connection, head)
+            if host or not tunnel:
+                self.observe(Traffic("TCP", host, port, head, readable=bool(tunnel)))
+            return await self._serve(connection, *tunnel) if tunnel else None
         secure = start.startswith(TLS_HANDSHAKE)
         name = (server_name(start) if secure else None) or host
         # A bare address that merely claims a made-up name, such as a gateway's, is not that host.
@@ -154,7 +182,9 @@ class Decoy:
         return await self._converse(connection, host, port, name if secure else None)
 
     async def _converse(self, connection: socket.socket, host: str, port: int, tls_name: str | None) -> None:
-        conversation = Conversation("https" if tls_name else "http", host, port, self.respond, self.observe)
+        conversation = Conversation(
+            "https" if tls_name else "http", host, port, self._respond, self.observe, self._hold
+        )
         protocol = "TLS" if tls_name else "TCP"
         try:
             transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
@@ -167,9 +197,10 @@ class Decoy:
             await conversation.ended.wait()
         finally:
             transport.abort()
+            self._held -= conversation.held
             if conversation.too_large:
-                self.exceed("sent a body over the limit of 64 MiB")
-            if conversation.unread:
+                self.exceed(f"sent a body over the limit of {MAX_BODY_BYTES >> 20} MiB")
+            if conversation.unread or conversation.left_waiting:
                 self.observe(Traffic(protocol, host, port, bytes(conversation.unread)))
             elif conversation.requests_read:
                 self._spoke.add((host, port))
@@ -192,14 +223,31 @@ async def _peek(connection: socket.socket) -> bytes:
         loop.remove_reader(connection)
 
 
-async def _open_tunnel(connection: socket.socket, start: bytes) -> Endpoint | None:
+def _query_over_http(request: Request) -> bytes | None:
+    """The question of a client that has its own resolver, by RFC 8484."""
+    if request.header("Content-Type") == _DNS_MESSAGE and request.body:
+        return request.body
+    if request.header("Accept") == _DNS_MESSAGE:
+        with suppress(KeyError, ValueError):
+            return base64.urlsafe_b64decode(parse_qs(request.query)["dns"][0] + "==")
+    return None
+
+
+async def _read_head(connection: socket.socket) -> bytes:
+    """A request's line and headers, which some clients send one by one, and not a byte more."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and len(head) < MAX_HEADER_BYTES and (more := await _peek(connection)):
+        start, end, _ = (head + more).partition(b"\r\n\r\n")
+        head += connection.recv(len(start + end) - len(head))
+    return head
+
+
+def _open_tunnel(connection: socket.socket, head: bytes) -> Endpoint | None:
     """Agree to a proxy's CONNECT request, and return where it was for."""
-    head, end, _ = start.partition(b"\r\n\r\n")
     host, _, port = head.split(b" ")[1].decode("latin-1").rpartition(":")
-    if not (end and host and port.isdecimal()):
+    if not (head.endswith(b"\r\n\r\n") and host and port.isdecimal()):
         return None
     with suppress(OSError):
-        connection.recv(len(head + end))
         connection.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
     return canonical_host(host), int(port)
 

@@ -4,12 +4,20 @@
 # pyright: basic
 
 from ipaddress import IPv4Network, ip_address
+from typing import NamedTuple
 
-from dnslib import QTYPE, RCODE, RR, A, DNSError, DNSRecord
+from dnslib import QTYPE, RCODE, RR, A, DNSRecord
 
 # Reserved for benchmarking, and so never a real host.
 _ADDRESSES = IPv4Network("198.18.0.0/15")
 LOCALHOST = "localhost"
+
+
+class Answer(NamedTuple):
+    reply: bytes
+    name: str | None
+    """What was asked for. None in a reverse lookup."""
+    has_address: bool
 
 
 class Resolver:
@@ -24,22 +32,23 @@ class Resolver:
         """Know a name that programs resolve without DNS, as from /etc/hosts."""
         self._names[address] = name
 
-    def answer(self, query: bytes) -> tuple[str | None, bytes] | None:
-        """The name asked for (None in a reverse lookup) and the reply, or None if this is not a DNS query."""
+    def answer(self, query: bytes) -> Answer | None:
+        """None if this is not a DNS query."""
         try:
             record = DNSRecord.parse(query)
-        except DNSError:
+            return self._answer(record) if len(record.questions) == 1 and not record.rr else None
+        except Exception:  # dnslib raises errors of many kinds on bytes that are not DNS.
             return None
-        if len(record.questions) != 1:
-            return None
+
+    def _answer(self, record: DNSRecord) -> Answer:
         reply = record.reply()
         name = str(record.q.qname).rstrip(".")
         if name.endswith((".in-addr.arpa", ".ip6.arpa")):
             reply.header.rcode = RCODE.NXDOMAIN
-            return None, bytes(reply.pack())
+            return Answer(bytes(reply.pack()), None, False)
         if record.q.qtype == QTYPE.A:
             reply.add_answer(RR(record.q.qname, QTYPE.A, rdata=A(self._address_of(name.lower())), ttl=0))
-        return name, bytes(reply.pack())
+        return Answer(bytes(reply.pack()), name, bool(reply.rr))
 
     def _address_of(self, name: str) -> str:
         if name not in self._addresses:

@@ -30,6 +30,14 @@ CA_VARIABLES = (
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
     "DENO_CERT",
 )
+# Search domains would add this machine's names to those that a program looks up. And over TCP, a resolver can't tell
+# that another address replied than its nameserver's.
+_RESOLVER_VARIABLES = {"LOCALDOMAIN": ".", "RES_OPTIONS": "ndots:0 use-vc"}
+_BLIND_SPOTS = {
+    "seccomp": "a client with its own DNS resolver is blocked, but only the name that it asks for may be seen",
+    "seatbelt": "UDP, Unix sockets, and a client that ignores proxy variables and is not Python or Node, "
+    "are blocked but not seen",
+}
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,7 @@ class Fence:
     @property
     def blind_spot(self) -> str | None:
         """What this fence blocks but can't see, for the user."""
-        if self.kind != "seatbelt":
-            return None
-        return "a client that ignores proxy variables and is not Python or Node is blocked, but not seen"
+        return _BLIND_SPOTS.get(self.kind)
 
     @asynccontextmanager
     async def enclose(
@@ -93,10 +99,7 @@ class Fence:
         A loopback port that the command does not serve itself is the decoy's if it is in `local_ports`, or if
         that is None. Otherwise the connection is refused, and observed as unreadable.
         """
-        # Search domains would add this machine's names to those that a program looks up.
-        env = {**env, **dict.fromkeys(CA_VARIABLES, str(self.ca_file)), "LOCALDOMAIN": ".", "RES_OPTIONS": "ndots:0"}
-        if self.kind == "seccomp":
-            env["RES_OPTIONS"] += " use-vc"  # Over TCP, a resolver can't tell that another address replied.
+        env = {**env, **dict.fromkeys(CA_VARIABLES, str(self.ca_file)), **_RESOLVER_VARIABLES}
         with ExitStack() as stack:
             watch = None
             if self.kind == "seatbelt":
@@ -116,7 +119,12 @@ class Fence:
                 start_new_session=True,
             )
             theirs.close()
-            descriptors = await _hear_from_warden(ours, process)
+            try:
+                descriptors = await _hear_from_warden(ours)
+            except BaseException:
+                ours.close()
+                await process.wait()
+                raise
             watch = watch or stack.enter_context(closing(Switchboard(descriptors, decoy, local_ports)))
             enclosure = Enclosure(process, decoy, watch, ours)
             decoy.on_exceeded = enclosure.kill
@@ -128,7 +136,7 @@ class Fence:
                 await enclosure.drain()
 
 
-async def _hear_from_warden(channel: socket.socket, process: asyncio.subprocess.Process) -> list[int]:
+async def _hear_from_warden(channel: socket.socket) -> list[int]:
     loop = asyncio.get_running_loop()
     readable = asyncio.Event()
     loop.add_reader(channel, readable.set)
@@ -138,6 +146,5 @@ async def _hear_from_warden(channel: socket.socket, process: asyncio.subprocess.
         loop.remove_reader(channel)
     message, descriptors, _, _ = socket.recv_fds(channel, 4096, 8)
     if message != warden.READY:
-        await process.wait()
         raise NotMeasured(message.removeprefix(warden.FAILED).decode() or "the fence was killed as it closed")
     return descriptors

@@ -49,11 +49,12 @@ async def prove(fence: Fence) -> None:
         addresses = [str(tcp.getsockname()[1]), str(udp.getsockname()[1]), unix.getsockname()]
         decoy = Decoy(fence.authority, answer_anything, seen.append)
         command = [sys.executable, "-I", "-S", "-c", _ESCAPE, *addresses]
+        env = {"PATH": os.defpath} | {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
         pipe = asyncio.subprocess.PIPE
         try:
             async with (
                 asyncio.timeout(_SECONDS),
-                fence.enclose(command, decoy, env={"PATH": os.defpath}, stdin=pipe, stdout=pipe, stderr=DEVNULL) as run,
+                fence.enclose(command, decoy, env=env, stdin=pipe, stdout=pipe, stderr=DEVNULL) as run,
             ):
                 assert run.process.stdout
                 await run.process.stdout.readline()

@@ -5,6 +5,7 @@ The kernel asks before each one, so this sees any language and any client, and n
 
 import asyncio
 import errno
+import os
 import re
 import socket
 import struct
@@ -12,14 +13,15 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from ...origin.decoy import DNS_PORT, Decoy
 from ...origin.messages import Traffic
 from ...origin.resolver import LOCALHOST, canonical_host
 from .syscalls import MAX_DATAGRAM_BYTES, Address, Message, Syscall
 
-# The C library asks these daemons about hosts and users, and falls back to DNS and files if they don't answer.
-_NAME_SERVICES = re.compile(r"/(nscd|systemd/(resolve|userdb|machine)|avahi-daemon|sss/pipes|winbindd|nslcd)/")
+# System libraries ask these daemons for hosts, users and UUIDs, and do without them if they don't answer.
+_NAME_SERVICES = re.compile(r"/(nscd|systemd/(resolve|userdb|machine)|avahi-daemon|sss/pipes|winbindd|nslcd|uuidd)/")
 _IP_PKTINFO, _TCP_FASTOPEN_CONNECT, _MSG_FASTOPEN = 8, 30, 0x20000000
 _LISTENING = "0A"
 
@@ -71,10 +73,12 @@ class Switchboard:
         result = -errno.EACCES
         try:
             result = self._decide(call)
-        except (FileNotFoundError, ProcessLookupError):
+        except FileNotFoundError:
             result = -errno.EBADF
         except Exception as error:
-            self._decoy.exceed(f"made a {call.name} call that the fence blocked but could not read ({error})")
+            if not call.is_abandoned():
+                cause = getattr(error, "strerror", None) or type(error).__name__
+                self._decoy.exceed(f"made a {call.name} call that the fence blocked but could not read ({cause})")
         finally:
             call.reply(result)
 
@@ -103,8 +107,13 @@ class Switchboard:
 
     def _own(self, call: Syscall) -> None:
         self._own_inodes.add(call.inode())
-        if call.name == "bind" and (address := call.address(call.arguments[1], call.integer(2))):
-            self._own_paths.add(address.host)
+        if call.name != "bind" or not (address := call.address(call.arguments[1], call.integer(2))):
+            return
+        # A program may bind only to learn that a daemon has the address already, and then connect to that daemon.
+        if address.family == socket.AF_UNIX:
+            if not os.path.lexists(address.host):
+                self._own_paths.add(address.host)
+        elif address.port and not any(_servers(call.proc / "net", "tcp", address.port)):
             self._own_ports.add(address.port)
 
     def _is_own(self, call: Syscall, address: Address, table: str) -> bool:
@@ -119,7 +128,7 @@ class Switchboard:
         if address is None:
             return None
         if address.family == socket.AF_UNIX:
-            return self._reach_unix(address.host)
+            return self._reach_unix(call, address.host)
         table = call.protocol()[:3].lower()
         if table not in ("tcp", "udp"):
             return -errno.EAFNOSUPPORT
@@ -141,14 +150,16 @@ class Switchboard:
     def _is_nameserver(self, address: Address) -> bool:
         return self._nameserver is not None and (address.family, address.port) == (socket.AF_INET, DNS_PORT)
 
-    def _reach_unix(self, path: str, data: bytes = b"") -> int | None:
-        if path in self._own_paths:
-            return None
+    def _reach_unix(self, call: Syscall, path: str, data: bytes = b"") -> int | None:
         name = path.replace("\0", "@")
         if path.startswith("\0"):
-            if f" {name}\n" not in Path("/proc/self/net/unix").read_text(errors="surrogateescape"):
+            if self._own_inodes.intersection(_abstract_sockets(call.proc / "net", name)):
+                return None
+            if not any(_abstract_sockets(Path("/proc/thread-self/net"), name)):
                 return -errno.ECONNREFUSED
-        elif _NAME_SERVICES.search(path) or not Path(path).exists():
+        elif path in self._own_paths:
+            return None
+        elif _NAME_SERVICES.search(path) or not os.path.lexists(path):
             return -errno.ENOENT
         self._decoy.observe(Traffic("UNIX", Path(name).name, 0, data))
         return -errno.EACCES
@@ -168,6 +179,8 @@ class Switchboard:
                 theirs.setsockopt(socket.IPPROTO_TCP, _TCP_FASTOPEN_CONNECT, 0)
             decoy_address = _reachable(self._listener, theirs)
             if (refusal := theirs.connect_ex(decoy_address)) not in (0, errno.EINPROGRESS):
+                if refusal not in (errno.EISCONN, errno.EALREADY):
+                    self._observe_blocked("TCP", address)
                 return -refusal
             ours, (_, port) = self._listener.accept()
             while port != theirs.getsockname()[1]:  # Without a namespace, any local process can knock.
@@ -182,7 +195,13 @@ class Switchboard:
         with self._socket_of(call) as theirs:
             refusal = theirs.connect_ex(_reachable(self._sink, theirs))
             self._datagram_destinations[theirs.getsockname()[1]] = address
+        if refusal:
+            self._observe_blocked("UDP", address)
         return -refusal
+
+    def _observe_blocked(self, protocol: Literal["TCP", "UDP"], address: Address, data: bytes = b"") -> None:
+        """For a socket that can't be put through, such as one that is bound to an IPv6 address."""
+        self._decoy.observe(Traffic(protocol, self._decoy.resolver.name_of(address.host), address.port, data))
 
     def _send(self, call: Syscall) -> int | None:
         messages = list(call.messages())
@@ -194,8 +213,7 @@ class Switchboard:
             if not call.integer(2 if call.name == "sendmsg" else 3) & _MSG_FASTOPEN:
                 return None
             if (address := messages[0].address) is not None:
-                host = self._decoy.resolver.name_of(address.host)
-                self._decoy.observe(Traffic("TCP", host, address.port, messages[0].data))
+                self._observe_blocked("TCP", address, messages[0].data)
             return -errno.EOPNOTSUPP
         if not protocol.startswith(("UDP", "UNIX")):
             return None
@@ -208,7 +226,7 @@ class Switchboard:
         if (address := message.address) is None:
             return None
         if address.family == socket.AF_UNIX:
-            return self._reach_unix(address.host, message.data)
+            return self._reach_unix(call, address.host, message.data)
         if self._is_nameserver(address) or self._is_own(call, address, "udp"):
             return None
         if reply := self._decoy.datagram(message.data, address.host, address.port, reply_is_trusted=False):
@@ -246,6 +264,12 @@ def _reachable(ours: socket.socket, theirs: socket.socket) -> tuple[str, int]:
     with suppress(OSError):
         theirs.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
     return f"::ffff:{host}", port
+
+
+def _abstract_sockets(network: Path, name: str) -> Iterator[int]:
+    """The inodes of the Unix sockets that have an abstract name."""
+    with (network / "unix").open(errors="surrogateescape") as lines:
+        yield from (int(line.split()[6]) for line in lines if line.endswith(f" {name}\n"))
 
 
 def _servers(network: Path, table: str, port: int) -> Iterator[int]:

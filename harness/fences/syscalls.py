@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..inside.warden import SYSCALLS, checked, libc
 
-_RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
+_RECEIVE, _SEND, _IS_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _CONTINUE = _REPLACE_DESCRIPTOR = 1
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438
 MAX_DATAGRAM_BYTES = 1 << 16
@@ -65,6 +65,14 @@ class Syscall:
         with suppress(FileNotFoundError):
             fcntl.ioctl(self.listener, _SEND, struct.pack("QqiI", self.id, *outcome))
 
+    def is_abandoned(self) -> bool:
+        """Whether its thread has gone, as a daemon thread does when its process exits."""
+        try:
+            fcntl.ioctl(self.listener, _IS_VALID, struct.pack("Q", self.id))
+        except FileNotFoundError:
+            return True
+        return False
+
     def integer(self, index: int) -> int:
         return self.arguments[index] & 0xFFFFFFFF
 
@@ -104,7 +112,9 @@ class Syscall:
             return None
         if raw[2] == 0:
             return Address(family, os.fsdecode(raw[2:size]))
-        return Address(family, os.path.realpath(self.proc / "cwd" / os.fsdecode(raw[2:].split(b"\0")[0])))
+        # A path that is too long for an address is given through a descriptor of its folder.
+        path = os.fsdecode(raw[2:].split(b"\0")[0]).replace("/proc/self/", f"{self.proc}/")
+        return Address(family, os.path.realpath(self.proc / "cwd" / path))
 
     def messages(self) -> Iterator[Message]:
         """What sendto, sendmsg or sendmmsg would send. The data of a message with no address is not read."""
