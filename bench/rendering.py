@@ -1,26 +1,49 @@
-"""Whether rendering grows linearly: the published matrix against ten copies of it."""
+"""How fast the commands that only read results start, and whether rendering grows linearly."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
+import timeit
+import venv
+from collections.abc import Iterator
+from pathlib import Path
 
 from baseprobe.reports import markdown, site, store, terminal
 from baseprobe.reports.results import Results
 from msgspec.structs import replace
 
 COPIES = 10
-REPEATS = 3
 
 
-def rows() -> list[tuple[str, str]]:
+def rows() -> Iterator[tuple[str, str, str]]:
     published = store.published()
-    if not published.cells:
-        return [("rendering", "not measured: nothing is published")]
-    small, large = _copies(published, 1), _copies(published, COPIES)
-    once, tenfold = (min(_seconds(results) for _ in range(REPEATS)) for results in (small, large))
-    return [
-        (f"render {len(small.cells):,} cells (JSON, terminal, Markdown, site)", f"{once:.2f} s"),
-        (f"render {len(large.cells):,} cells", f"{tenfold:.2f} s"),
-        (f"rendering, {COPIES}x the cells over 1x", f"{tenfold / once:.1f}x"),
-    ]
+    yield from _starts(published)
+    once, tenfold = (_rendering(_copies(published, count)) for count in (1, COPIES))
+    yield f"Rendering {len(published.cells):,} cells (JSON, terminal, Markdown, site)", f"{once:.2f} s of CPU", ""
+    yield f"Rendering {COPIES} times as many", f"{tenfold / once:.1f} times as long", f"about {COPIES}"
+
+
+def _starts(published: Results) -> Iterator[tuple[str, str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        # An empty environment, since this one's .pth files would make the yardstick longer.
+        venv.create(folder, symlinks=True)
+        file = Path(folder, "results.json")
+        file.write_bytes(store.encode(published))
+        # An installed program has its bytecode after its first run.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{folder}/bytecode"}
+
+        def seconds(*command: str) -> float:
+            def run() -> None:
+                subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+            return min(timeit.repeat(run, number=1, repeat=12))
+
+        bare = seconds(f"{folder}/bin/python", "-c", "pass")
+        for name, *arguments in (["--help"], ["show"], ["diff", "published", str(file)]):
+            taken = seconds(sys.executable, "-m", "baseprobe.harness", name, *arguments)
+            yield f"`{name}`, against `python -c pass`", f"{taken / bare:.1f} times ({taken:.3f} s)", "under 15"
 
 
 def _copies(results: Results, count: int) -> Results:
@@ -33,15 +56,11 @@ def _copies(results: Results, count: int) -> Results:
     )
 
 
-def _seconds(results: Results) -> float:
-    start = time.process_time()
-    store.encode(results)
-    terminal.render(results, detail=False)
-    markdown.matrix(results)
-    site.pages(results, {})
-    return time.process_time() - start
+def _rendering(results: Results) -> float:
+    def render() -> None:
+        store.encode(results)
+        terminal.render(results, detail=False)
+        markdown.matrix(results)
+        site.pages(results, {})
 
-
-if __name__ == "__main__":
-    for label, value in rows():
-        print(f"{label}: {value}")
+    return min(timeit.repeat(render, timer=time.process_time, number=1, repeat=3))

@@ -6,13 +6,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..origin.providers import PROVIDERS
+from ..origin.providers import PROVIDERS, Provider
 from . import traffic
 from .results import Cell
 from .table import Row
-from .text import listed, printable
+from .text import grouped, listed, printable
 
 _TEST_GATEWAY = re.compile(r"[\w.-]*\.baseprobe\.test(:\d+)?")
+_UNKNOWN = {"broken", "unproven"}
 
 
 class Advice(Struct, frozen=True):
@@ -21,54 +22,69 @@ class Advice(Struct, frozen=True):
     provider: str
     surfaces: list[str]
     lever: str | None
-    """The first that redirected every one of them: a variable, `explicit` or `recipe`."""
+    """The first that redirected every one of them: a variable, `both`, `explicit` or `recipe`."""
+    words: str
     conclusive: bool
-    """Whether every candidate was measured, so that having no lever is a fact about the framework."""
-
-    @property
-    def words(self) -> str:
-        if self.lever is None:
-            return "no one setting redirects it all" if self.conclusive else "not measured"
-        return {"explicit": "the argument", "recipe": "the recipe"}.get(self.lever, self.lever)
+    """Whether each simpler lever was seen to fail, so that needing this one, or having none, is a fact."""
+    variables: dict[str, list[str]]
+    """The variables that work alone, in words, with their surfaces."""
+    arguments: dict[str, list[str]]
+    """The arguments that work, in words, with their surfaces."""
 
 
 class Sealing(Struct, frozen=True):
     """The recipe, and whether it was seen to stop all outside traffic."""
 
-    state: Literal["works", "fails", "unmeasured"]
+    state: Literal["works", "none", "not measured"]
     words: str
     shell: str
     code: str | None
-    arguments: dict[str, str]
-    """The surfaces that take the gateway as an argument, with that argument in words."""
+    arguments: dict[str, list[str]]
+    """The arguments that must take the gateway, in words, with their surfaces."""
 
 
 def advise(row: Row) -> list[Advice]:
-    found: list[Advice] = []
-    for provider in PROVIDERS:
-        surfaces = [surface for surface in row.surfaces(provider.name) if _exists(row, surface)]
-        if not surfaces or row.probe is None:
-            continue
-        verdicts = {
-            lever: {cell.verdict if (cell := row.cells[surface].get(lever)) else "broken" for surface in surfaces}
-            for lever in (*provider.variables, "explicit", "recipe")
-        }
-        lever = next((lever for lever, seen in verdicts.items() if seen == {"redirected"}), None)
-        conclusive = all(seen - {"redirected", "broken", "unproven"} for seen in verdicts.values())
-        found.append(Advice(provider.name, surfaces, lever, conclusive))
-    return found
+    """A user's own program gets none: `check` proves its answer by a run."""
+    found = (_advice(row, provider) for provider in PROVIDERS if row.probe)
+    return [advice for advice in found if advice.surfaces]
 
 
-def _exists(row: Row, surface: str) -> bool:
-    cells = row.cells[surface].values()
-    return any(cell.verdict != "unsupported" for cell in cells)
+def _advice(row: Row, provider: Provider) -> Advice:
+    surfaces = [s for s in row.surfaces(provider.name) if {c.verdict for c in row.cells[s].values()} - {"unsupported"}]
+
+    def verdict(surface: str, lever: str) -> str:
+        return cell.verdict if (cell := row.cells[surface].get(lever)) else "broken"
+
+    def working(surface: str) -> str:
+        verdicts = {name: verdict(surface, name) for name in provider.variables}
+        names = listed((name for name in verdicts if verdicts[name] == "redirected"), last="or")
+        return names or ("" if _UNKNOWN & set(verdicts.values()) else "no variable is enough by itself")
+
+    candidates = {name: name for name in provider.variables}
+    candidates |= {"both": " + ".join(provider.variables), "explicit": "the argument", "recipe": "the recipe"}
+    lever, conclusive = None, True
+    for candidate in candidates:
+        seen = {verdict(surface, candidate) for surface in surfaces}
+        if seen == {"redirected"}:
+            lever = candidate
+            break
+        conclusive &= bool(seen - _UNKNOWN - {"redirected"})
+    return Advice(
+        provider=provider.name,
+        surfaces=surfaces,
+        lever=lever,
+        words=candidates[lever] if lever else "no one setting" if conclusive else "not measured",
+        conclusive=conclusive,
+        variables={words: group for words, group in grouped(surfaces, working).items() if words},
+        arguments=grouped((s for s in surfaces if verdict(s, "explicit") == "redirected"), row.argument),
+    )
 
 
 def sealing(row: Row) -> Sealing | None:
     cells = [cell for cell in row.under("recipe") if cell.verdict != "unsupported"]
     if not cells or row.probe is None:
         return None
-    recipe, surfaces = row.probe.recipe, row.probe.surfaces
+    recipe = row.probe.recipe
     settings = {name: value for cell in cells for name, value in cell.settings.items() if name != "explicit"}
     state, words = _judged(row, cells)
     return Sealing(
@@ -76,27 +92,19 @@ def sealing(row: Row) -> Sealing | None:
         words=words,
         shell="\n".join(_export(*item) for item in (settings | (recipe.env if recipe else {})).items()),
         code=recipe.code.strip() if recipe and recipe.code else None,
-        arguments={
-            cell.surface: surfaces[cell.surface].explicit or "the argument"
-            for cell in cells
-            if "explicit" in cell.settings and cell.surface in surfaces
-        },
+        arguments=grouped((cell.surface for cell in cells if "explicit" in cell.settings), row.argument),
     )
 
 
-def _judged(row: Row, cells: list[Cell]) -> tuple[Literal["works", "fails", "unmeasured"], str]:
-    if leaky := [cell for cell in cells if cell.verdict in ("leaked", "split")]:
-        hosts = sorted({host for cell in leaky for host in traffic.escaped(cell)})
-        return "fails", f"No settings stop all outside traffic: it still reaches {listed(hosts, limit=3)}."
-    if failed := [cell for cell in cells if cell.verdict not in ("redirected", "broken")]:
-        verdicts = listed(f"{cell.surface} is {cell.verdict}" for cell in failed)
-        return "fails", f"No settings were seen to stop all outside traffic: under the recipe, {verdicts}."
-    if broken := [cell.surface for cell in cells if cell.verdict == "broken"]:
-        return "unmeasured", f"The recipe could not be measured on {listed(broken)}."
-    words = f"With the recipe, nothing went outside on {listed(cell.surface for cell in cells)}."
-    if downloading := [cell.surface for cell in row.under("needs-download")]:
-        words += f" That is by the offline route: the default route of {listed(downloading)} downloads first."
-    return "works", words
+def _judged(row: Row, cells: list[Cell]) -> tuple[Literal["works", "none", "not measured"], str]:
+    if failed := [cell for cell in cells if cell.verdict not in ("redirected", *_UNKNOWN)]:
+        hosts = sorted({host for cell in failed for host in traffic.escaped(cell)})
+        how = f"it still reaches {listed(hosts, limit=3)}" if hosts else f"it is {failed[0].verdict}"
+        where = row.scope(cell.surface for cell in failed)
+        return "none", f"No recipe is known to stop all outside traffic: with the probe's best, {how} on {where}."
+    if unknown := [cell.surface for cell in cells if cell.verdict in _UNKNOWN]:
+        return "not measured", f"The recipe could not be proved on {row.scope(unknown)}."
+    return "works", f"With this recipe, nothing at all went outside on {row.scope(cell.surface for cell in cells)}."
 
 
 def _export(name: str, value: str) -> str:

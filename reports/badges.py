@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from .advice import advise
-from .table import Row
+from .glossary import PROVIDER_TITLES, VARIABLES
+from .table import Row, provider_of
 from .text import shortened
 
 _GOOD, _PARTLY, _BAD, _UNKNOWN = "#1a7f37", "#9a6700", "#cf222e", "#6e7781"
@@ -16,18 +17,15 @@ class Badge(Struct, frozen=True):
 
 
 def badge(row: Row) -> Badge:
-    """Green needs a variable for each provider that redirects every surface the probe has."""
-    label = shortened(f"base URL, {row.version}" if row.version else "base URL", 40)
-    advice = advise(row)
-    levers = [entry.lever for entry in advice]
-    if not advice or (row.probe and not row.probe.surfaces.keys() <= row.cells.keys()):
+    """For the probe's first provider. Green needs a variable that redirects each of that provider's surfaces."""
+    declared = list(row.probe.surfaces) if row.probe else []
+    provider = next((name for name in PROVIDER_TITLES if name in map(provider_of, declared)), "openai")
+    label = shortened(f"{PROVIDER_TITLES[provider]} base URL in {row.version or row.name}", 48)
+    advice = next((advice for advice in advise(row) if advice.provider == provider), None)
+    if advice is None or not all(row.cells.get(surface) for surface in declared if provider_of(surface) == provider):
         return Badge(label, "not fully measured", _UNKNOWN)
-    if any(entry.lever is None and entry.conclusive for entry in advice):
-        return Badge(label, "no one setting", _BAD)
-    if None in levers:
+    if advice.lever in VARIABLES:
+        return Badge(label, advice.words, _GOOD)
+    if not advice.conclusive:
         return Badge(label, "not fully measured", _UNKNOWN)
-    if "recipe" in levers:
-        return Badge(label, "needs the recipe", _PARTLY)
-    if "explicit" in levers:
-        return Badge(label, "needs an argument", _PARTLY)
-    return Badge(label, advice[0].words, _GOOD)
+    return Badge(label, f"needs {advice.words}", _PARTLY) if advice.lever else Badge(label, advice.words, _BAD)

@@ -1,11 +1,14 @@
 """A comparison as text, as Markdown for a pull request, and as JSON."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 import msgspec
 
 from .compare import Change, Comparison, Moved
-from .text import counted, listed, literal, printable, wrapped
+from .results import CONTROL
+from .table import DEFAULT
+from .text import counted, listed, literal, section
 
 
 def headline(comparison: Comparison) -> str:
@@ -22,7 +25,10 @@ def sentences(changes: Iterable[Change]) -> list[str]:
     """One for each kind of change: cells of a framework that changed alike share it."""
     described: list[tuple[str, str]] = []
     for change in changes:
-        step = f"still {change.new}" if change.old == change.new else f"{change.old} → {change.new}"
+        # With nothing set a call is meant to go to the provider, so that is no leak.
+        control = change.id.endswith(f"/{CONTROL}")
+        old, new = (DEFAULT if control and word == "leaked" else word for word in (change.old, change.new))
+        step = f"still {new}" if old == new else f"{old} → {new}"
         described.append((change.id, "; ".join([step, *change.details])))
     return _grouped(described)
 
@@ -62,11 +68,7 @@ def _sections(comparison: Comparison) -> dict[str, list[str]]:
 
 
 def as_text(comparison: Comparison) -> str:
-    blocks = [
-        "\n".join([title, *(wrapped(printable(line), "  ", "      ") for line in lines)])
-        for title, lines in _sections(comparison).items()
-    ]
-    return "\n\n".join([*blocks, headline(comparison)])
+    return "\n\n".join([*starmap(section, _sections(comparison).items()), headline(comparison)])
 
 
 def as_markdown(comparison: Comparison) -> str:

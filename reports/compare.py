@@ -9,6 +9,8 @@ from .results import CONTROL, Cell, Replay, RequestGrade, Results, Verdict
 from .text import listed
 
 _BEST_FIRST: tuple[Verdict, ...] = ("redirected", "unsupported", "no-call", "unproven", "misrouted", "split", "leaked")
+_CLIENTS = ("openai", "anthropic", "litellm")
+"""The dependencies that most often cause a change, and so are named first."""
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -156,7 +158,7 @@ def _urgency(change: Change) -> tuple[bool, int, bool, str]:
 def _new_hosts(cells: list[tuple[Cell, Cell]]) -> tuple[NewHost, ...]:
     known = {(old.framework, traffic.place(request)) for old, _ in cells for request in old.requests}
     seen = {(new.framework, traffic.place(request)) for _, new in cells for request in traffic.harmless(new)}
-    leaky = {(new.framework, host) for _, new in cells for host in traffic.escaped(new)}
+    leaky = {(new.framework, traffic.place(r)) for _, new in cells for r in new.requests if traffic.escapes(r)}
     return tuple(NewHost(framework=name, host=host) for name, host in sorted(seen - known - leaky))
 
 
@@ -164,9 +166,10 @@ def _moved(old: Results, new: Results) -> tuple[Moved, ...]:
     moved: list[Moved] = []
     for name in sorted(old.frameworks.keys() & new.frameworks.keys()):
         before, after = old.frameworks[name], new.frameworks[name]
+        packages, own = before.packages.keys() | after.packages.keys(), after.probe and after.probe.package
         moved.append(Moved(framework=name, package=None, old=before.version, new=after.version))
         moved.extend(
             Moved(framework=name, package=package, old=before.packages.get(package), new=after.packages.get(package))
-            for package in sorted(before.packages.keys() | after.packages.keys())
+            for package in sorted(packages - {own}, key=lambda package: (package not in _CLIENTS, package))
         )
     return tuple(entry for entry in moved if entry.old != entry.new)

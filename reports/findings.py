@@ -1,104 +1,127 @@
 """What leaked where, and what could not be measured: many cells of one kind become one sentence."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
 from . import traffic
-from .glossary import FINDINGS, VERDICTS, lever_rank
-from .results import CONTROL, Cell, Request
-from .table import Row, graded
-from .text import counted, listed, shortened
+from .glossary import FINDINGS, VERDICTS, lever_gloss, lever_rank
+from .results import CONTROL, Cell
+from .table import DEFAULT, Row, graded, levers, shown
+from .text import counted, grouped, listed, shortened
 
-_WIDESPREAD = 3
+_NAMED = 4
 
 
 class Finding(Struct, frozen=True):
-    verdict: str
-    levers: list[str]
-    who: str
+    """Cells with one verdict, for one kind of reason."""
+
+    under: str
+    where: str
     what: str
     cells: list[Cell]
-    common: bool
-    """Most of the frameworks measured under its lever share it."""
+
+    @property
+    def verdict(self) -> str:
+        return self.cells[0].verdict
 
     @property
     def sentence(self) -> str:
-        return f"{self.who} under {listed(self.levers)}: {self.verdict}" + (f"; {self.what}" if self.what else "")
+        return f"{self.under}: {self.verdict} {self.where}".strip() + (f"; {self.what}" if self.what else "")
 
 
-def findings(table: list[Row], verdicts: Iterable[str] = FINDINGS) -> list[Finding]:
-    """Rare ones first. A kind that several frameworks share is told by lever, and the rest by framework."""
+def within(row: Row, verdicts: Collection[str] = FINDINGS) -> list[Finding]:
+    """One framework's findings. Each holds for every lever that it names, on every surface that it names."""
+    return [
+        Finding(listed(levers(cells)), f"on {row.scope(c.surface for c in cells)}", _what(cells), cells)
+        for cells in _blocks(cell for cell in row.all_cells if shown(cell) in verdicts)
+    ]
+
+
+def across(table: list[Row], verdicts: Collection[str] = FINDINGS) -> list[Finding]:
+    """First each framework's own oddities. Then, by lever and rarest first, calls that simply were not moved."""
     by_name = {row.name: row for row in table}
-    kinds: defaultdict[tuple[str, str, str], defaultdict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
-    measured = defaultdict[str, set[str]](set)
+    odd: list[Finding] = []
+    plain: list[Cell] = []
     for row in table:
-        for cell in row.all_cells:
-            if cell.verdict not in ("broken", "unsupported"):
-                measured[cell.lever].add(row.name)
-            if cell.verdict in verdicts and (cell.lever != CONTROL or cell.verdict != "leaked"):
-                kinds[cell.lever, cell.verdict, _kind(cell)][row.name].append(cell)
-
-    found: list[Finding] = []
-    rare = defaultdict[tuple[str, str, str], list[Cell]](list)
-    for (lever, verdict, kind), frameworks in kinds.items():
-        names = [_who(by_name[name], cells) for name, cells in frameworks.items()]
-        if len(frameworks) < _WIDESPREAD:
-            for name, cells in zip(names, frameworks.values(), strict=True):
-                rare[name, verdict, kind].extend(cells)
-            continue
-        common = len(frameworks) > max(len(measured[lever]) / 2, 5)
-        who = f"{len(frameworks)} of {len(measured[lever])} frameworks" if common else listed(names, limit=12)
-        found.append(_finding(who, [cell for cells in frameworks.values() for cell in cells], common))
-
-    alike = defaultdict[tuple[str, str, frozenset[str]], dict[str, list[Cell]]](dict)
-    for (name, verdict, kind), cells in rare.items():
-        alike[verdict, kind, frozenset(cell.lever for cell in cells)][name] = cells
-    found.extend(
-        _finding(listed(group), [c for cells in group.values() for c in cells], False) for group in alike.values()
-    )
-    order = list(VERDICTS)
-    return sorted(found, key=lambda f: (f.common, order.index(f.verdict), lever_rank(f.levers[0]), f.who))
+        cells = grouped((cell for cell in row.all_cells if shown(cell) in verdicts), lambda c, r=row: _is_odd(r, c))
+        plain += cells.get(False, [])
+        for block in _blocks(cells.get(True, [])):
+            odd.append(Finding(_under(block), f"in {row.naming(block)}", _what(block), block))
+    measured = grouped((cell for row in table for cell in row.all_cells if _ran(cell)), lambda cell: cell.lever)
+    common: list[Finding] = []
+    for (lever, *_), cells in grouped(plain, lambda c: (c.lever, c.verdict, _carried(c))).items():
+        frameworks = grouped(cells, lambda cell: cell.framework)
+        if len(frameworks) <= _NAMED:
+            where = listed(by_name[name].naming(own) for name, own in frameworks.items())
+        else:
+            where = f"{len(frameworks)} of {len({cell.framework for cell in measured[lever]})} frameworks"
+        common.append(Finding(_under(cells), f"in {where}", _where_calls_go(cells) or _what(cells), cells))
+    return odd + sorted(common, key=lambda f: (len({c.framework for c in f.cells}), lever_rank(f.cells[0].lever)))
 
 
-def _kind(cell: Cell) -> str:
-    if leaks := traffic.escaped(cell):
-        return listed(dict.fromkeys(thing for things in leaks.values() for thing in things))
-    return "" if cell.verdict == "misrouted" else cell.reason or ""
+def _ran(cell: Cell) -> bool:
+    return cell.verdict not in ("broken", "unsupported")
 
 
-def _who(row: Row, cells: list[Cell]) -> str:
-    """The framework, with its surfaces unless it is all of them."""
-    every = [cell for cell in row.under(cells[0].lever) if cell.verdict != "unsupported"]
-    return row.name if len(cells) == len(every) else f"{row.name} ({', '.join(cell.surface for cell in cells)})"
+def _is_odd(row: Row, cell: Cell) -> bool:
+    """Whether something escaped, other than a model call to where the control's goes."""
+    control = row.cells[cell.surface].get(CONTROL)
+    hosts = set(traffic.leaked_calls(cell))
+    if hosts and control and shown(control) == DEFAULT:
+        return not hosts <= set(traffic.leaked_calls(control))
+    return not hosts and bool(traffic.escaped(cell))
 
 
-def _finding(who: str, cells: list[Cell], common: bool) -> Finding:
-    first = cells[0]
-    if leaks := traffic.escaped(first):
-        things = list(dict.fromkeys(thing for things in leaks.values() for thing in things))
-        hosts = dict.fromkeys(host for cell in cells for host in traffic.escaped(cell))
-        what = traffic.goes(things, listed(hosts, limit=3, last="or"))
-    else:
-        what = shortened(traffic.outcome(first), 200)
-        if what and any(traffic.outcome(cell) != traffic.outcome(first) for cell in cells):
-            what = f"for example, {what}"
-    return Finding(first.verdict, sorted({cell.lever for cell in cells}, key=lever_rank), who, what, cells, common)
+def _blocks(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Cells that are alike, in blocks of some levers by some surfaces. The worst come first."""
+    blocks: list[list[Cell]] = []
+    for alike in grouped(cells, lambda c: (c.verdict, traffic.outcome(c) if traffic.escaped(c) else c.lever)).values():
+        by_lever = grouped(alike, lambda cell: cell.lever).values()
+        for same in grouped(by_lever, lambda group: tuple(cell.surface for cell in group)).values():
+            blocks.append([cell for group in same for cell in group])
+    return sorted(blocks, key=lambda block: list(VERDICTS).index(block[0].verdict))
+
+
+def _under(cells: list[Cell]) -> str:
+    names = levers(cells)
+    return lever_gloss(names[0]) if len(names) == 1 else listed(names, limit=2)
+
+
+def _what(cells: list[Cell]) -> str:
+    outcomes = list(dict.fromkeys(map(traffic.outcome, cells)))
+    return "e.g. " * (len(outcomes) > 1) + shortened(outcomes[0], 160)
+
+
+def _carried(cell: Cell) -> str:
+    return listed(traffic.cargo(call for calls in traffic.leaked_calls(cell).values() for call in calls))
+
+
+def _where_calls_go(cells: list[Cell]) -> str:
+    calls = [(host, call) for cell in cells for host, calls in traffic.leaked_calls(cell).items() for call in calls]
+    hosts = list(dict.fromkeys(host for host, _ in calls))
+    things = traffic.cargo(call for _, call in calls) or [traffic.MODEL_CALL]
+    return traffic.goes(things, hosts[0] if len(hosts) == 1 else "the provider") if hosts else ""
+
+
+def downloads(row: Row) -> list[str]:
+    """A sentence for each surface whose default route was seen to reach outside, beside its model calls."""
+    return [
+        f"The default route of {cell.surface} needs a download from {listed(hosts, limit=3)}. "
+        "Its other levers were measured by the offline route."
+        for cell in row.under("needs-download")
+        if (hosts := list(traffic.by_place(traffic.harmless(cell))))
+    ]
 
 
 def unmeasured(table: list[Row]) -> list[str]:
     """A line for each reason that a framework's cells or replays are broken."""
     lines: list[str] = []
     for row in table:
-        reasons = defaultdict[str | None, list[str]](list)
-        for cell in row.all_cells:
-            if cell.verdict == "broken":
-                reasons[cell.reason].append(cell.id)
-        for replay in row.replays.values():
-            if not graded(replay):
-                reasons[replay.reason].append(f"{replay.id}/replay")
-        for reason, ids in reasons.items():
+        broken = [(cell.id, cell.reason) for cell in row.all_cells if cell.verdict == "broken"]
+        broken += [(f"{replay.id}/replay", replay.reason) for replay in row.replays.values() if not graded(replay)]
+        for reason, entries in grouped(broken, lambda entry: entry[1]).items():
+            ids = [entry_id for entry_id, _ in entries]
             which = listed(ids) if len(ids) < 3 else f"{ids[0]} and {counted(len(ids) - 1, 'other')}"
             lines.append(f"{which}: {shortened(reason or 'no reason was given', 600)}")
     return lines
@@ -115,28 +138,27 @@ class Contact(Struct, frozen=True):
 
 def contacts(row: Row) -> list[Contact]:
     """Every outside host that the framework reached. Model calls and other traffic to one host stand apart."""
-    groups = defaultdict[tuple[bool, str], list[tuple[Cell, Request]]](list)
-    for cell in row.all_cells:
-        for request in cell.requests:
-            if request.to == "outside":
-                groups[not traffic.calls_model(request), traffic.place(request)].append((cell, request))
+    outside = ((cell, request) for cell in row.all_cells for request in cell.requests if request.to == "outside")
+    groups = grouped(outside, lambda seen: (not traffic.calls_model(seen[1]), traffic.destination(seen[1])))
     found: list[Contact] = []
     for (other, host), seen in sorted(groups.items()):
         requests = [request for _, request in seen]
         carried = traffic.cargo(requests)
-        methods = listed(sorted({request.method for request in requests}))
-        what = f"{methods} traffic" if other else "model calls"
+        what = f"{listed(sorted({request.method for request in requests}))} traffic" if other else "model calls"
         if carried:
             what += f" with the {listed(carried)}"
         if any(request.unreadable for request in requests):
             what += ", not all readable"
         elif not carried:
             what += ", with no key or prompt seen"
-        cells = list({cell.id: cell for cell, _ in seen}.values())
-        found.append(Contact(host, what, not other, cells))
+        found.append(Contact(host, what, not other, list({cell.id: cell for cell, _ in seen}.values())))
     return found
 
 
-def side_traffic(row: Row) -> list[Contact]:
+def side_traffic(row: Row) -> list[str]:
     """The contacts that are not model calls: telemetry, tracing and downloads."""
-    return [contact for contact in contacts(row) if not contact.model_calls]
+    return [
+        f"{contact.host}: {contact.what}, on {row.scope(cell.surface for cell in contact.cells)}"
+        for contact in contacts(row)
+        if not contact.model_calls
+    ]

@@ -1,9 +1,12 @@
 """What each word in a report means, in the order in which reports show them."""
 
+from functools import cache
+
 from ..origin.providers import PROVIDERS
 from .results import CONTROL
 
 VARIABLES = tuple(variable for provider in PROVIDERS for variable in provider.variables)
+MAIN_LEVERS = (*PROVIDERS[0].variables, "explicit")
 PROVIDER_TITLES = {"openai": "OpenAI", "azure": "Azure OpenAI", "anthropic": "Anthropic"}
 LANGUAGES = {"python": "Python", "node": "Node"}
 FINDINGS = ("leaked", "split", "misrouted")
@@ -41,14 +44,29 @@ LEVERS = {
     "recipe": "The probe's settings for sending nothing outside. Here any outside request escapes.",
     "needs-download": "The surface's default route, which downloads something before it calls.",
 }
+_GLOSSES = {
+    "explicit": "the argument",
+    "both": "all the variables",
+    "other-keys": "other providers' keys set",
+    "empty": 'variables set to ""',
+    "late": "set after the import",
+    "dotenv": "set only in .env",
+    "url-shape": "path prefix",
+}
 _ORDER = (CONTROL, "as-configured", *VARIABLES, *list(LEVERS)[2:])
 
 
+@cache
 def lever_rank(lever: str) -> tuple[int, int, str]:
     """A program's own variables, and combinations of them, follow the providers'."""
     if lever in _ORDER:
         return _ORDER.index(lever), 0, lever
     return _ORDER.index(VARIABLES[-1]), 1 + lever.count("+"), lever
+
+
+def lever_gloss(lever: str) -> str:
+    """The name, with a few words more if it does not explain itself."""
+    return f"{lever} ({_GLOSSES[lever]})" if lever in _GLOSSES else lever
 
 
 def lever_meaning(lever: str) -> str:

@@ -4,58 +4,55 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from ..origin.providers import PROVIDERS
+from . import findings
 from .advice import advise, sealing
-from .findings import findings, side_traffic, unmeasured
-from .glossary import FINDINGS, GRADES, PROVIDER_TITLES, VERDICTS, lever_meaning
+from .glossary import FINDINGS, GRADES, MAIN_LEVERS, VERDICTS, lever_meaning
 from .results import Cell, Results
 from .table import DEFAULT, Row, levers, replay_summary, rows, shown, spread
 from .text import listed, literal
 
+_LEGEND = (
+    "A verdict is for the framework's OpenAI surfaces, and any surface that differs is named. "
+    "**leaked**: the call, the key or the prompt went outside. **split**: so did something, though a call reached "
+    "the gateway. *Azure, Anthropic*: what redirects those surfaces. *Recipe*: whether known settings stop all outside "
+    "traffic. *Replay*: whether requests are exact and results stable."
+)
+
 
 def summary(results: Results) -> str:
-    """One line a framework. A verdict is for its OpenAI surfaces, and any that differs is named."""
-    return _summary(rows(results))
+    """One line a framework, and a legend."""
+    table = [row for row in rows(results) if row.probe]
+    headers = ["Framework", *(f"`{lever}`" for lever in MAIN_LEVERS), "Azure, Anthropic", "Recipe", "Replay"]
+    return f"{_table(headers, list(map(_line, table)))}\n\n{_LEGEND}" if table else ""
 
 
 def matrix(results: Results) -> str:
     table = rows(results)
-    found = findings(table)
-    used = levers(results.cells)
     blocks = [
         "# Where the calls go",
         f"This is shard {results.shard.index}/{results.shard.count} of a run." if results.shard else "",
-        _list("## Broken: not measured, so this says nothing about the framework", unmeasured(table)),
-        _summary([row for row in table if row.probe]) if any(row.probe for row in table) else "",
-        _list("## What leaked where", (finding.sentence for finding in found)),
+        _list("## Broken: not measured, so this says nothing about the framework", findings.unmeasured(table)),
+        summary(results),
+        _list("## What leaked where, on one surface or more", (f.sentence for f in findings.across(table))),
         *(block for row in table for block in _framework(row)),
         "## Words",
         _glossary("verdict", {**VERDICTS, DEFAULT: "With nothing set, calls go to the provider, as they should."}),
-        _glossary("lever", {lever: lever_meaning(lever) for lever in used}),
+        _glossary("lever", {lever: lever_meaning(lever) for lever in levers(results.cells)}),
         _glossary("replay grade", GRADES),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _summary(table: list[Row]) -> str:
-    main = [*PROVIDERS[0].variables, "explicit"]
-    body = [
-        [
-            literal(row.name),
-            literal(row.version),
-            *(_verdicts(row.under(lever, "openai" if row.surfaces("openai") else None)) for lever in main),
-            *(_advice(row, provider.name) for provider in PROVIDERS[1:]),
-            ", ".join(dict.fromkeys(filter(None, replay_summary(row)))),
-        ]
-        for row in table
+def _line(row: Row) -> list[str]:
+    recipe = sealing(row)
+    others = [advice for advice in advise(row) if advice.provider != "openai"]
+    return [
+        literal(f"{row.name} {row.version}"),
+        *(_verdicts(row.under(lever, "openai")) for lever in MAIN_LEVERS),
+        literal(", ".join(a.words if a.lever == a.words else f"{a.provider}: {a.words}" for a in others)),
+        ("**none**" if recipe.state == "none" else recipe.state) if recipe else "",
+        ", ".join(dict.fromkeys(filter(None, replay_summary(row)))),
     ]
-    others = [PROVIDER_TITLES[provider.name] for provider in PROVIDERS[1:]]
-    return _table(["framework", "release", *(f"`{lever}`" for lever in main), *others, "replay"], body)
-
-
-def _advice(row: Row, provider: str) -> str:
-    advice = next((advice for advice in advise(row) if advice.provider == provider), None)
-    return literal(advice.words) if advice else ""
 
 
 def _verdicts(cells: list[Cell]) -> str:
@@ -80,20 +77,21 @@ def _framework(row: Row) -> Iterator[str]:
         body.append(["replay: request", *(r.request or "*broken*" if r else "" for r in replays)])
         body.append(["replay: result", *(r.result or "*broken*" if r else "" for r in replays)])
     yield _table(["lever", *map(literal, row.cells)], body)
-    recipe = sealing(row)
-    yield _list(
-        "",
-        [
-            *(f"To redirect {listed(a.surfaces)}: {a.words}" for a in advise(row) if a.lever or a.conclusive),
-            *([recipe.words] if recipe else []),
-            *(f"Also contacts {contact.host}: {contact.what}" for contact in side_traffic(row)),
-            *(
-                f"On replay, {surface} differs at {listed(replay.differences, limit=6)}"
-                for surface, replay in row.replays.items()
-                if replay.differences
-            ),
-        ],
-    )
+    yield _list("", _remarks(row))
+
+
+def _remarks(row: Row) -> Iterator[str]:
+    yield from (f"To redirect {listed(a.surfaces)}: {a.words}" for a in advise(row) if a.lever or a.conclusive)
+    if recipe := sealing(row):
+        arguments = (f"{words} for {listed(surfaces)}" for words, surfaces in recipe.arguments.items())
+        steps = [*recipe.shell.splitlines(), *(recipe.code or "").splitlines(), *arguments]
+        yield f"{recipe.words} {'; '.join(steps) if recipe.state == 'works' else ''}"
+    yield from (f"Under {finding.sentence}" for finding in findings.within(row))
+    yield from (f"Also contacts {words}" for words in findings.side_traffic(row))
+    yield from findings.downloads(row)
+    for surface, replay in row.replays.items():
+        if replay.differences:
+            yield f"On replay, {surface} differs at {listed(replay.differences, limit=6)}"
 
 
 def _table(headers: list[str], body: list[list[str]]) -> str:

@@ -11,9 +11,9 @@ from typing import cast
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..origin.providers import PROVIDERS
-from . import advice, changes, findings, glossary, table, text, traffic
+from . import advice, changes, findings, glossary, history_text, table, text, traffic
 from .badges import badge
-from .history import History, published_history, since
+from .history import History, published_history
 from .results import CONTROL, Cell, Results
 from .schema import json_schema
 
@@ -100,6 +100,7 @@ def _environment() -> Environment:
         changes=changes,
         findings=findings,
         glossary=glossary,
+        history_text=history_text,
         table=table,
         traffic=traffic,
         anchor=anchor,
@@ -108,7 +109,6 @@ def _environment() -> Environment:
         counted=text.counted,
         evidence=evidence,
         listed=text.listed,
-        since=since,
         slug=slug,
         CONTROL=CONTROL,
         PROVIDERS=PROVIDERS,

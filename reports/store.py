@@ -144,9 +144,9 @@ def published_names() -> list[str]:
     return sorted(path.stem for path in PUBLISHED.glob("*.json"))
 
 
-def published(names: Iterable[str] | None = None) -> Results:
+def published(frameworks: Iterable[str] | None = None) -> Results:
     """The committed table, or its part for the named frameworks. A name that it lacks is left out."""
-    wanted = None if names is None else set(names)
+    wanted = None if frameworks is None else set(frameworks)
     return merge(load(PUBLISHED / f"{name}.json") for name in published_names() if wanted is None or name in wanted)
 
 
@@ -154,8 +154,15 @@ def selected(results: Results, matches: Callable[[str], bool]) -> Results:
     """The cells whose ids match, and their frameworks. A replay is asked for as `framework/surface/replay`."""
     cells = [cell for cell in results.cells if matches(cell.id)]
     replays = [replay for replay in results.replays if matches(f"{replay.id}/replay")]
-    names = {entry.id.partition("/")[0] for entry in (*cells, *replays)}
-    return _assembled({name: results.frameworks[name] for name in names & results.frameworks.keys()}, cells, replays)
+    part = _assembled({}, cells, replays)
+    return replace(
+        part, frameworks={name: results.frameworks[name] for name in names(part) if name in results.frameworks}
+    )
+
+
+def names(results: Results) -> list[str]:
+    """The frameworks that have a cell or a replay."""
+    return sorted({entry.id.partition("/")[0] for entry in (*results.cells, *results.replays)})
 
 
 def ids(results: Results) -> list[str]:
@@ -183,8 +190,8 @@ def require_every_shard(shards: list[Shard]) -> None:
     if shards:
         count = shards[0].count
         if missing := sorted(set(range(1, count + 1)) - {shard.index for shard in shards}):
-            names = listed((f"{index}/{count}" for index in missing), limit=20)
-            raise BadResults(f"Missing shard {names}. Give the results of all {count}.")
+            which = listed((f"{index}/{count}" for index in missing), limit=20)
+            raise BadResults(f"Missing shard {which}. Give the results of all {count}.")
 
 
 def _united(entries: Iterable[tuple[str, _Entry]]) -> dict[str, _Entry]:

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from . import traffic
+from . import store, traffic
 from .glossary import PROVIDER_TITLES, VERDICTS, lever_rank
 from .results import CONTROL, SURFACES, Cell, Framework, ProbeInfo, Replay, Results
-from .text import listed
+from .text import grouped, listed
 
 DEFAULT = "default"
 
@@ -39,6 +39,11 @@ class Row(Struct):
     def all_cells(self) -> list[Cell]:
         return [cell for cells in self.cells.values() for cell in cells.values()]
 
+    @property
+    def replay_ids(self) -> list[str]:
+        """As selectors and notes name them."""
+        return [f"{replay.id}/replay" for replay in self.replays.values()]
+
     def surfaces(self, provider: str) -> list[str]:
         return [surface for surface in self.cells if provider_of(surface) == provider]
 
@@ -46,12 +51,30 @@ class Row(Struct):
         surfaces = self.surfaces(provider) if provider else self.cells
         return [self.cells[surface][lever] for surface in surfaces if lever in self.cells[surface]]
 
-    def notes(self, surface: str, lever: str) -> list[str]:
-        notes = self.probe.notes if self.probe else ()
-        return [note.text for note in notes if any(fnmatchcase(f"{surface}/{lever}", glob) for glob in note.cells)]
+    def scope(self, surfaces: Iterable[str]) -> str:
+        """Surfaces in few words. A group is named only if each surface that the probe has in it is meant."""
+        meant = list(dict.fromkeys(surfaces))
+        every = {*self.cells, *(self.probe.surfaces if self.probe else ())}
+        openai = {surface for surface in every if provider_of(surface) == "openai"}
+        if len(every) > 2 and every <= set(meant):
+            return "all surfaces"
+        if len(openai) > 2 and openai <= set(meant):
+            return listed(["OpenAI surfaces", *(surface for surface in meant if surface not in openai)])
+        return listed(meant)
 
-    def notes_on(self, cells: Iterable[Cell]) -> list[str]:
-        return list(dict.fromkeys(note for cell in cells for note in self.notes(cell.surface, cell.lever)))
+    def naming(self, cells: Iterable[Cell]) -> str:
+        """The framework, with the surfaces of these cells. A user's own program has only one."""
+        return f"{self.name} ({self.scope(cell.surface for cell in cells)})" if self.probe else self.name
+
+    def argument(self, surface: str) -> str:
+        declared = self.probe.surfaces.get(surface) if self.probe else None
+        return declared.explicit if declared and declared.explicit else "the argument"
+
+    def notes_on(self, ids: Iterable[str]) -> list[str]:
+        """The probe's notes on any of these cells or replays."""
+        places = [entry_id.partition("/")[2] for entry_id in ids]
+        notes = self.probe.notes if self.probe else ()
+        return [note.text for note in notes if any(fnmatchcase(place, g) for g in note.cells for place in places)]
 
     def command(self, *parts: str) -> str | None:
         """What measures this framework, or one of its cells, again. A user's own program has no such command."""
@@ -63,8 +86,7 @@ class Row(Struct):
 
 
 def rows(results: Results) -> list[Row]:
-    names = sorted({entry.id.partition("/")[0] for entry in (*results.cells, *results.replays)})
-    table = {name: Row(name, results.frameworks.get(name)) for name in names}
+    table = {name: Row(name, results.frameworks.get(name)) for name in store.names(results)}
     for cell in sorted(results.cells, key=lambda cell: lever_rank(cell.lever)):
         table[cell.framework].cells.setdefault(cell.surface, {})[cell.lever] = cell
     for replay in sorted(results.replays, key=lambda replay: _surface_rank(replay.id.partition("/")[2])):
@@ -95,11 +117,10 @@ def shown(cell: Cell) -> str:
 
 def spread(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
     """Cells by verdict: the commonest first, and of two as common, the worse."""
-    groups: dict[str, list[Cell]] = {}
-    for cell in cells:
-        groups.setdefault(shown(cell), []).append(cell)
     order = list(VERDICTS)
-    return dict(sorted(groups.items(), key=lambda item: (-len(item[1]), order.index(item[1][0].verdict))))
+    return dict(
+        sorted(grouped(cells, shown).items(), key=lambda item: (-len(item[1]), order.index(item[1][0].verdict)))
+    )
 
 
 def story(cell: Cell) -> str:
@@ -108,13 +129,13 @@ def story(cell: Cell) -> str:
         return f"by default, calls go to {listed(default_hosts(cell), limit=3)}"
     if cell.verdict == "broken":
         return f"could not be measured: {cell.reason or 'no reason was given'}"
-    obeyed = f"obeys {listed(cell.winner)}" if cell.winner else ""
+    obeyed = f"obeys {listed(cell.winner)}" if cell.winner and cell.verdict != "misrouted" else ""
     reason = cell.reason if traffic.escaped(cell) else ""
     return "; ".join(filter(None, [traffic.outcome(cell), obeyed, reason]))
 
 
 def default_hosts(cell: Cell) -> list[str]:
-    return list(traffic.by_place(filter(traffic.calls_model, cell.requests)) or traffic.escaped(cell))
+    return list(traffic.leaked_calls(cell) or traffic.escaped(cell))
 
 
 def graded(replay: Replay) -> bool:

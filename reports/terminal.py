@@ -1,37 +1,42 @@
 """Results for a terminal: at most 100 columns, and no colour."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tabulate import tabulate
 
 from ..origin.providers import PROVIDERS
-from . import traffic
+from . import findings, traffic
 from .advice import advise, sealing
-from .findings import findings, side_traffic, unmeasured
-from .glossary import LANGUAGES, PROVIDER_TITLES, VERDICTS, lever_meaning
+from .glossary import LANGUAGES, MAIN_LEVERS, PROVIDER_TITLES, VERDICTS, lever_meaning
 from .results import CONTROL, Cell, Results
 from .table import DEFAULT, Row, default_hosts, graded, levers, replay_summary, rows, shown, story
-from .text import WIDTH, counted, listed, printable, shortened, wrapped
+from .text import WIDTH, counted, grouped, listed, printable, section, shortened, wrapped
 
-_MAIN = (*PROVIDERS[0].variables, "explicit")
+_IN_FULL = 3
+_SURFACES_THAT_FIT = 6
+# That a framework ignores another's spelling surprises nobody.
+_MINOR_SPELLINGS = [name for provider in PROVIDERS[1:] for name in list(provider.variables)[1:]]
 
 
-def render(results: Results, *, detail: bool) -> str:
-    """A line a framework and the surprises; with `detail`, every cell; and for one cell, its evidence."""
+def render(results: Results, *, detail: bool, since: Callable[[str], list[str]] = lambda _: []) -> str:
+    """A line a framework and the surprises; with `detail`, every cell; and for one cell, its evidence.
+
+    `since` gives a framework's history in lines.
+    """
     table = rows(results)
     if not table:
         return "These results hold no cells."
     asked_for = sum(cell.lever != CONTROL for cell in results.cells)
     if detail and asked_for <= 1 and 1 <= len(results.cells) <= 2 and not results.replays:
         blocks = [block for row in table for cell in reversed(row.all_cells) for block in _evidence(row, cell)]
-    elif detail and len(table) > 3:
-        blocks = [*_side_by_side(table), *_surprises(table), _section("Replay", _replays(table))]
-    elif detail or not any(row.under(lever) for row in table for lever in ("explicit", *_MAIN) if row.probe):
-        blocks = [block for row in table for block in _framework(row)]
+    elif not detail and all(row.probe for row in table) and set(MAIN_LEVERS) & set(levers(results.cells)):
+        blocks = [*_overview(table)]
+    elif len(table) > _IN_FULL:
+        blocks = [*_side_by_side(table)]
     else:
-        blocks = [*_overview(table), *_surprises(table), _hint(table)]
+        blocks = [block for row in table for block in (*_framework(row), section("History", since(row.name)))]
     part = f"This is shard {results.shard.index}/{results.shard.count} of a run." if results.shard else ""
-    broken = _section("BROKEN: not measured, so this says nothing about the framework", unmeasured(table))
+    broken = section("BROKEN: not measured, so this says nothing about the framework", findings.unmeasured(table))
     return "\n\n".join(filter(None, [*blocks, part, broken]))
 
 
@@ -53,45 +58,59 @@ def _grid(headers: list[str], body: list[list[str]]) -> str:
     return "\n\n".join(tables)
 
 
-def _section(title: str, lines: Iterable[str]) -> str:
-    body = [wrapped(printable(line), "  ", "      ") for line in lines]
-    return "\n".join([wrapped(printable(title)), *body]) if body else ""
+def _verdicts(row: Row, surface: str, names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(shown(cell) if (cell := row.cells[surface].get(lever)) else "" for lever in names)
 
 
-def _verdicts(row: Row, surface: str, names: Iterable[str]) -> list[str]:
-    return [shown(cell) if (cell := row.cells[surface].get(lever)) else "" for lever in names]
+def _collapsed(row: Row, surfaces: list[str], names: Sequence[str], *more: str) -> Iterator[list[str]]:
+    """The framework's line, with its commonest verdicts, and then a line for the surfaces that have others."""
+    alike = grouped(surfaces, lambda surface: _verdicts(row, surface, names))
+    usual, *others = sorted(alike, key=lambda verdicts: -len(alike[verdicts])) or [("",) * len(names)]
+    yield [f"{row.name} {row.version}", *usual, *more]
+    for verdicts in others:
+        for label in wrapped(printable(", ".join(alike[verdicts])), "  ", "  ", 24).splitlines():
+            yield [label, *verdicts, *(" " for _ in more)]
 
 
 def _overview(table: list[Row]) -> Iterator[str]:
-    body: list[list[str]] = []
-    for row in table:
-        alike: dict[tuple[str, ...], list[str]] = {}
-        for surface in row.surfaces("openai") or row.cells:
-            alike.setdefault(tuple(_verdicts(row, surface, _MAIN)), []).append(surface)
-        usual, *others = sorted(alike, key=lambda verdicts: -len(alike[verdicts]))
-        body.append([f"{row.name} {row.version}", *usual, *replay_summary(row)])
-        body.extend([f"  {surface}", *verdicts, " ", " "] for verdicts in others for surface in alike[verdicts])
-    yield _grid(["framework", *_MAIN, "replay", "result"], body)
-
-
-def _surprises(table: list[Row]) -> Iterator[str]:
-    found = findings(table)
-    yield _section("What leaked where", (finding.sentence for finding in found if not finding.common))
-    yield _section("Shared by most", (finding.sentence for finding in found if finding.common))
-    yield _section("Unproven", (finding.sentence for finding in findings(table, ["unproven"])))
-
-
-def _hint(table: list[Row]) -> str:
+    body = [line for r in table for line in _collapsed(r, r.surfaces("openai"), MAIN_LEVERS, *replay_summary(r))]
+    yield _grid(["framework", *MAIN_LEVERS, "replay", "result"], body)
+    found = [finding for finding in findings.across(table) if finding.cells[0].lever not in _MINOR_SPELLINGS]
+    yield section("What leaked where, on one surface or more", (finding.sentence for finding in found))
+    yield section("Worth knowing", _caveats(table))
     cells = counted(sum(len(row.all_cells) for row in table), "cell")
-    return wrapped(printable(f"{cells}. Name a framework to see all of its cells, or one cell to see its evidence."))
+    yield wrapped(
+        "The verdicts in the table are for the OpenAI surfaces; any that differs has a line of its own. "
+        f"For all {cells} and what to set: `baseprobe show FRAMEWORK`, or `baseprobe show '*/*/LEVER'`."
+    )
+
+
+def _caveats(table: list[Row]) -> Iterator[str]:
+    if names := [row.name for row in table if (recipe := sealing(row)) and recipe.state == "none"]:
+        yield f"No recipe is known to stop all outside traffic of {listed(names)}."
+    if names := [row.naming(row.under("needs-download")) for row in table if findings.downloads(row)]:
+        yield f"A download comes before the call in {listed(names)}."
+    for row in table:
+        if not row.surfaces("openai"):
+            yield from (
+                f"{row.name} has no OpenAI surface here. For {row.scope(a.surfaces)}: {a.words}." for a in advise(row)
+            )
+    yield from (finding.sentence for finding in findings.across(table, ["unproven"]))
 
 
 def _side_by_side(table: list[Row]) -> Iterator[str]:
-    for provider in PROVIDER_TITLES:
-        pairs = [(row, surface) for row in table for surface in row.surfaces(provider) if row.cells[surface]]
-        if names := levers(cell for row, surface in pairs for cell in row.cells[surface].values()):
-            body = [[f"{row.name}/{surface}", *_verdicts(row, surface, names)] for row, surface in pairs]
-            yield _grid(["surface", *names], body)
+    for provider, title in PROVIDER_TITLES.items():
+        measured = [
+            (row, surfaces) for row in table if (surfaces := [s for s in row.surfaces(provider) if row.cells[s]])
+        ]
+        if names := levers(cell for row, surfaces in measured for s in surfaces for cell in row.cells[s].values()):
+            which = listed(dict.fromkeys(surface for _, surfaces in measured for surface in surfaces))
+            yield wrapped(printable(f"== {title}: {which}"))
+            yield _grid(["framework", *names], [line for pair in measured for line in _collapsed(*pair, names)])
+    yield section("What leaked where, on one surface or more", (f.sentence for f in findings.across(table)))
+    yield section("Unproven", (finding.sentence for finding in findings.across(table, ["unproven"])))
+    if replayed := [[f"{row.name} {row.version}", *replay_summary(row)] for row in table if row.replays]:
+        yield _grid(["replay", "request", "result"], replayed)
 
 
 def _heading(row: Row) -> str:
@@ -101,84 +120,83 @@ def _heading(row: Row) -> str:
 
 def _framework(row: Row) -> Iterator[str]:
     yield wrapped(printable(f"== {_heading(row)}"))
-    for provider in PROVIDER_TITLES:
-        surfaces = [surface for surface in row.surfaces(provider) if row.cells[surface]]
-        if names := levers(cell for surface in surfaces for cell in row.cells[surface].values()):
-            columns = [_verdicts(row, surface, names) for surface in surfaces]
-            yield _grid(["lever", *surfaces], [list(line) for line in zip(names, *columns, strict=True)])
-    yield _section("What to set", _advice(row))
-    yield _section("What leaked where", (finding.sentence for finding in findings([row])))
-    yield _section("No call, or unproven", (f.sentence for f in findings([row], ["no-call", "unproven"])))
-    yield _section("Where calls go", _destinations(row))
-    yield _section("Other outside traffic", (f"{contact.host}: {contact.what}" for contact in side_traffic(row)))
-    yield _section("Replay", _replays([row]))
-    on_replay = [note for surface in row.replays for note in row.notes(surface, "replay")]
-    yield _notes(dict.fromkeys([*row.notes_on(row.all_cells), *on_replay]))
+    advice = advise(row)
+    variables = [f"{listed(surfaces)}: {words}" for a in advice for words, surfaces in a.variables.items()]
+    together = [f"{listed(a.surfaces)}, all at once: {a.words}" for a in advice if a.lever == "both"]
+    yield section("What to set", [*variables, *together])
+    yield section(
+        "In code", (f"{listed(surfaces)}: {words}" for a in advice for words, surfaces in a.arguments.items())
+    )
+    yield _recipe(row)
+    measured = [surface for surface, cells in row.cells.items() if cells]
+    crowded = row.surfaces("openai") if len(measured) > _SURFACES_THAT_FIT else []
+    for surfaces in grouped(measured, crowded.__contains__).values():
+        names = levers(cell for surface in surfaces for cell in row.cells[surface].values())
+        columns = [_verdicts(row, surface, names) for surface in surfaces]
+        yield _grid(["lever", *surfaces], [list(line) for line in zip(names, *columns, strict=True)])
+    yield section("What leaked where", (finding.sentence for finding in findings.within(row)))
+    yield section("No call, or unproven", (f.sentence for f in findings.within(row, ["no-call", "unproven"])))
+    yield section("With several variables set, this wins", _winners(row))
+    yield section("With nothing set, calls go to", _defaults(row))
+    yield section("Other outside traffic", [*findings.side_traffic(row), *findings.downloads(row)])
+    yield section("Replay", _replays(row))
+    yield _notes(row.notes_on([*(cell.id for cell in row.all_cells), *row.replay_ids]))
 
 
-def _advice(row: Row) -> Iterator[str]:
-    for advice in advise(row):
-        if advice.lever or advice.conclusive:
-            yield f"{listed(advice.surfaces)}: {advice.words}"
-    arguments: dict[str, list[str]] = {}
-    for cell in row.under("explicit"):
-        surface = row.probe.surfaces.get(cell.surface) if row.probe else None
-        if surface and surface.explicit and cell.verdict == "redirected":
-            arguments.setdefault(surface.explicit, []).append(cell.surface)
-    yield from (f"The argument for {listed(surfaces)}: {words}" for words, surfaces in arguments.items())
-    if recipe := sealing(row):
-        yield recipe.words
-        if recipe.state == "works":
-            yield from (f"  {line}" for line in f"{recipe.shell}\n{recipe.code or ''}".splitlines() if line)
-            if recipe.arguments:
-                yield f"  and the argument for {listed(recipe.arguments)}"
+def _recipe(row: Row) -> str:
+    recipe = sealing(row)
+    if recipe is None or recipe.state != "works":
+        return wrapped(printable(recipe.words)) if recipe else ""
+    lines = recipe.shell.splitlines()
+    if recipe.code:
+        lines += ["# After the import:", *recipe.code.splitlines()]
+    lines += [f"# For {listed(surfaces)}, in code: {words}" for words, surfaces in recipe.arguments.items()]
+    return section(recipe.words, lines)
 
 
-def _destinations(row: Row) -> Iterator[str]:
-    surfaces: dict[str, list[str]] = {}
-    for cell in row.all_cells:
-        if shown(cell) == DEFAULT:
-            surfaces.setdefault(f"With nothing set, to {listed(default_hosts(cell), limit=3)}", []).append(cell.surface)
-        elif cell.winner and cell.lever == "both":
-            surfaces.setdefault(f"With every variable set, to {listed(cell.winner)}", []).append(cell.surface)
-    return (f"{words} ({', '.join(names)})" for words, names in sorted(surfaces.items(), reverse=True))
+def _winners(row: Row) -> Iterator[str]:
+    for words, cells in grouped(row.under("both"), lambda cell: listed(cell.winner or ())).items():
+        if words:
+            yield f"{row.scope(cell.surface for cell in cells)}: {words}"
 
 
-def _replays(table: list[Row]) -> Iterator[str]:
-    for row in table:
-        surfaces: dict[str, list[str]] = {}
-        for surface, replay in row.replays.items():
-            if graded(replay):
-                at = f", at {listed(replay.differences, limit=4)}" if replay.differences else ""
-                surfaces.setdefault(f"request {replay.request}, result {replay.result}{at}", []).append(surface)
-        yield from (f"{row.name}/{listed(names)}: {words}" for words, names in surfaces.items())
+def _defaults(row: Row) -> Iterator[str]:
+    controls = (cell for cell in row.under(CONTROL) if shown(cell) == DEFAULT)
+    for hosts, cells in grouped(controls, lambda cell: listed(default_hosts(cell), limit=3)).items():
+        yield f"{row.scope(cell.surface for cell in cells)}: {hosts}"
+
+
+def _replays(row: Row) -> Iterator[str]:
+    replays = {surface: replay for surface, replay in row.replays.items() if graded(replay)}
+    for surfaces in grouped(
+        replays, lambda s: (replays[s].request, replays[s].result, replays[s].differences)
+    ).values():
+        replay = replays[surfaces[0]]
+        at = f", at {listed(replay.differences, limit=3 if len(replays) > 1 else None)}" if replay.differences else ""
+        yield f"{row.scope(surfaces)}: request {replay.request}, result {replay.result}{at}"
 
 
 def _notes(notes: Iterable[str]) -> str:
-    return _section("Notes (causes in the source, model-labelled)", (" ".join(note.split()) for note in notes))
+    return section("Causes in the source (model-labelled)", (f"- {' '.join(note.split())}" for note in notes), "    ")
 
 
 def _evidence(row: Row, cell: Cell) -> Iterator[str]:
     surface = row.probe.surfaces.get(cell.surface) if row.probe else None
-    facts = [
-        story(cell),
-        "" if shown(cell) == DEFAULT else f"Verdict:   {VERDICTS[cell.verdict]}",
-        f"Lever:     {lever_meaning(cell.lever)}",
-        f"Measured:  {_heading(row)}, in the {cell.fence} fence",
-        f"Uses:      {surface.uses}" if surface else "",
-        f"Argument:  {surface.explicit}" if surface and surface.explicit and "explicit" in cell.settings else "",
-    ]
-    yield _section(f"{cell.id}: {shown(cell)}", filter(None, facts))
-    yield _section("Settings", (f"{name}={value}" for name, value in cell.settings.items()))
+    facts = {
+        "Seen": story(cell),
+        "Verdict": "" if shown(cell) == DEFAULT else VERDICTS[cell.verdict],
+        "Lever": lever_meaning(cell.lever),
+        "Measured": f"{_heading(row)}, in the {cell.fence} fence",
+        "Uses": surface.uses if surface else "",
+        "Argument": row.argument(cell.surface) if "explicit" in cell.settings else "",
+    }
+    yield section(f"{cell.id}: {shown(cell)}", (f"{k:<10}{fact}" for k, fact in facts.items() if fact), " " * 12)
+    yield section("Settings", (f"{name}={value}" for name, value in cell.settings.items()))
     requests = (
         f"{r.to}  {r.method} {traffic.place(r)}{r.path or ''}  {traffic.remarks(cell, r)}" for r in cell.requests
     )
-    yield _section("Requests", requests) or "No request was seen."
-    yield _notes(row.notes(cell.surface, cell.lever))
+    yield section("Requests", requests) or "No request was seen."
+    yield _notes(row.notes_on([cell.id]))
     if command := row.command(cell.surface, cell.lever):
-        yield "Measure it again\n" + _command(printable(command))
-
-
-def _command(command: str) -> str:
-    """Continued with backslashes, so that a long one can still be pasted."""
-    return wrapped(command, "  ", "      ", WIDTH - 2).replace("\n", " \\\n")
+        # Continued with backslashes, so that a long one can still be pasted.
+        yield "Measure it again\n" + wrapped(printable(command), "  ", "      ", WIDTH - 2).replace("\n", " \\\n")

@@ -2,9 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 WIDTH = 100
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 
 def printable(text: str) -> str:
@@ -37,6 +40,20 @@ def wrapped(text: str, first: str = "", rest: str = "", width: int = WIDTH) -> s
     # textwrap is quadratic in the length of a word.
     text = re.sub(r"\S{2000}(?=\S)", r"\g<0> ", text) if len(text) > 2000 else text
     return textwrap.fill(text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False)
+
+
+def section(title: str, lines: Iterable[str], indent: str = "      ") -> str:
+    """A title over indented lines, for a terminal. Without lines, nothing."""
+    body = [wrapped(printable(line), "  ", indent) for line in lines]
+    return "\n".join([wrapped(printable(title)), *body]) if body else ""
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Things of which the same can be said, in the order in which they first came."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def shortened(text: str, limit: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ..origin.providers import is_model_call
 from .results import CONTROL, Cell, Request
-from .text import listed
+from .text import grouped, listed
 
 MODEL_CALL = "model call"
 UNREADABLE = "unreadable connection"
@@ -45,19 +45,24 @@ def remarks(cell: Cell, request: Request) -> str:
     return "; ".join(fact for fact, holds in facts.items() if holds)
 
 
+def destination(request: Request) -> str:
+    """With the path of what is not a model call, so that traces to a provider's host stand apart from calls."""
+    return place(request) + ("" if calls_model(request) else request.path or "")
+
+
 def by_place(requests: Iterable[Request]) -> dict[str, list[Request]]:
-    places: dict[str, list[Request]] = {}
-    for request in requests:
-        places.setdefault(place(request), []).append(request)
-    return dict(sorted(places.items()))
+    return dict(sorted(grouped(requests, place).items()))
+
+
+def leaked_calls(cell: Cell) -> dict[str, list[Request]]:
+    """The model calls that went outside, by host."""
+    return by_place(request for request in cell.requests if request.to == "outside" and calls_model(request))
 
 
 def escaped(cell: Cell) -> dict[str, list[str]]:
-    """For each outside host that something escaped to, what did."""
-    return {
-        host: cargo(requests) or [_kind(requests)]
-        for host, requests in by_place(filter(escapes, cell.requests)).items()
-    }
+    """For each destination that something escaped to, what did."""
+    groups = grouped(filter(escapes, cell.requests), destination)
+    return {where: cargo(groups[where]) or [_kind(groups[where])] for where in sorted(groups)}
 
 
 def _kind(requests: list[Request]) -> str:
@@ -83,7 +88,11 @@ def outcome(cell: Cell) -> str:
     """What happened, in a clause: where things escaped to, where a call went astray, or the reason."""
     if leaks := escaped(cell):
         return listed((goes(things, host) for host, things in leaks.items()), limit=3)
-    if cell.reason:
-        return cell.reason
-    calls = sorted({f"{place(r)}{r.path or ''}" for r in cell.requests if calls_model(r)})
-    return f"calls go to {listed(calls, limit=3)}" if calls else ""
+    calls = [request for request in cell.requests if calls_model(request)]
+    rivals = [name for name in cell.winner or () if name != "explicit"]
+    if cell.verdict == "misrouted" and rivals and "explicit" in cell.settings:
+        return f"{listed(rivals)} wins over the argument"
+    if cell.verdict == "misrouted" and cell.lever.startswith("url-") and calls:
+        return f"calls go to {listed(model_paths(cell), limit=3)}"
+    places = sorted({f"{place(call)}{call.path or ''}" for call in calls})
+    return cell.reason or (f"calls go to {listed(places, limit=3)}" if places else "")

@@ -51,6 +51,20 @@ def test_more_escaping_is_worse_even_under_a_better_verdict():
         assert change.worse and "to telemetry.acme.test" in change.details[0]
 
 
+def test_a_call_that_joins_traces_on_the_providers_host_is_a_change():
+    traces = replace(call("outside", path="/v1/traces/ingest"), model_call=False)
+    old, new = (cell(ID, "split", requests=(call(), traces, *more)) for more in ((), (call("outside"),)))
+    (change,) = between(old, new).changes
+    assert change.worse and change.details == ("key and prompt now go to api.openai.com",)
+
+
+def test_the_control_is_not_said_to_leak():
+    old, new = (
+        cell("a/chat/none", "leaked", requests=(call("outside", path=p),)) for p in ("/responses", "/embeddings")
+    )
+    assert changes.sentences(between(old, new).changes)[0].startswith("a/chat under none: still default; model calls")
+
+
 def test_requests_without_the_optional_flags_compare_as_those_with_them():
     bare = replace(call("outside"), model_call=False, escapes=False)
     assert not between(cell(ID, "leaked"), cell(ID, "leaked", requests=(bare,))).changes
@@ -99,6 +113,14 @@ def test_moved_versions_are_shown():
     new = results(cell(ID, "leaked"), acme=framework("acme", packages={"openai": "4.0.0"}))
     moved = Moved(framework="acme", package="openai", old="3.0.0", new="4.0.0")
     assert compare(results(cell(ID, "leaked")), new).moved == (moved,)
+
+
+def test_the_release_and_then_the_providers_client_lead_the_moved_versions():
+    old, new = (
+        results(cell(ID, "leaked"), acme=framework("acme", version=v, packages=dict.fromkeys(names, v)))
+        for v, names in (("1", ["acme-core", "anyio", "openai"]), ("2", ["acme-core", "openai"]))
+    )
+    assert "acme: release 1 → 2, openai 1 → 2, anyio 1 → absent\n" in changes.as_text(compare(old, new))
 
 
 def test_part_of_a_run_can_agree_with_a_whole_table():

@@ -18,15 +18,21 @@ def reading(children):
 
 
 def test_the_summary_names_a_surface_that_differs():
-    lines = markdown.summary(matrix()).splitlines()
+    lines = markdown.summary(matrix()).partition("\n\n")[0].splitlines()
     assert len(lines) == 2 + 4
     assert "redirected; embeddings: **leaked**" in lines[3]
+
+
+def test_the_summary_says_where_there_is_no_recipe():
+    lines = [[text.strip() for text in line.split("|")] for line in markdown.summary(matrix()).splitlines()]
+    column = lines[0].index("Recipe")
+    assert [line[column] for line in lines[2:6]] == ["works", "works", "**none**", "works"]
 
 
 def test_the_matrix_has_every_lever_and_says_what_is_broken():
     text = markdown.matrix(matrix())
     assert text.count("| url-query ") == 4 + 1
-    assert text.index("dart/chat/explicit: it timed out") < text.index("| framework")
+    assert text.index("dart/chat/explicit: it timed out") < text.index("| Framework")
 
 
 def test_hostile_text_makes_no_markup():

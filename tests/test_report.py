@@ -2,7 +2,7 @@ import pytest
 from baseprobe.reports import output, store
 from baseprobe.reports.compare import Change
 from baseprobe.reports.errors import BadResults
-from baseprobe.reports.history import History, Release, Span, Step, encode_history, load_history
+from baseprobe.reports.history import History, Release, Span, Step, load_history
 from baseprobe.reports.results import Shard
 from made_up_results import baseprobe, cell, matrix, measured, results, saved
 from msgspec.structs import replace
@@ -55,9 +55,12 @@ def test_history_shards_merge_and_become_the_timeline(tmp_path):
             cells={cell_id: Span(first=f"0.{index}", last=f"0.{index + 1}", verdict=(fix.old, fix.new)[index - 1])},
             tried=(Release(version=f"0.{index + 1}", date="2025-05-05"),),
         )
-        (tmp_path / f"{index}.json").write_bytes(encode_history(part))
-    saved(tmp_path / "3.json", measured("acme"))
-    assert baseprobe("report", *sorted(tmp_path.glob("*.json")), "--out", tmp_path / "out").returncode == 0
+        output.write_histories({"acme": part}, tmp_path / str(index))
+    saved(tmp_path / "2/results.json", measured("acme"))
+    assert (
+        "Missing shard 2/2" in baseprobe("report", tmp_path / "1/history/acme.json", "--out", tmp_path / "out").stderr
+    )
+    assert baseprobe("report", tmp_path / "1", tmp_path / "2", "--out", tmp_path / "out").returncode == 0
     assert [step.release for step in load_history(tmp_path / "out/history/acme.json").steps] == ["0.3"]
     assert "leaked → redirected" in (tmp_path / "out/site/frameworks/acme.html").read_text()
 

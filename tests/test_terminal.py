@@ -1,11 +1,13 @@
+from itertools import product
+
 import pytest
-from baseprobe.reports import advice, store, table
+from baseprobe.reports import advice, findings, store, table
 from baseprobe.reports.badges import badge
 from baseprobe.reports.terminal import render
 from baseprobe.reports.text import printable
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made_up_results import USUAL, cell, hostile, matrix, measured, results
+from made_up_results import USUAL, beacon, call, cell, hostile, matrix, measured, results
 from msgspec.structs import replace
 
 
@@ -24,7 +26,56 @@ def test_only_surfaces_that_differ_get_a_line():
 
 
 def test_a_leak_is_told_in_plain_words():
-    assert "bolt (embeddings) under OPENAI_BASE_URL: leaked; key and prompt go to api.openai.com" in words(matrix())
+    assert "OPENAI_BASE_URL: leaked in bolt (embeddings); key and prompt go to api.openai.com" in words(matrix())
+
+
+def test_a_finding_names_only_the_surfaces_on_which_it_holds():
+    content = measured("acme", {"azure/dotenv": "no-call"}, ("chat", "stream", "tools", "azure"))
+    assert "dotenv: leaked on OpenAI surfaces;" in words(content, detail=True)
+    assert "url-query: misrouted on all surfaces;" in words(content, detail=True)
+    some = store.selected(content, lambda entry: "/tools/" not in entry)
+    assert "OpenAI surfaces" not in words(some, detail=True) and "all surfaces" not in words(some, detail=True)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(
+    st.dictionaries(
+        st.sampled_from([f"{surface}/{lever}" for surface in ("chat", "tools", "agent") for lever in USUAL]),
+        st.sampled_from(["leaked", "split", "misrouted", "redirected", "broken"]),
+    )
+)
+def test_each_finding_holds_for_all_that_it_names_and_none_is_left_out(changes):
+    (row,) = table.rows(measured("acme", changes, ("chat", "tools", "agent")))
+    bad = sorted(c.id for c in row.all_cells if table.shown(c) in ("leaked", "split", "misrouted"))
+    for found in (findings.within(row), findings.across([row])):
+        assert sorted(c.id for finding in found for c in finding.cells) == bad
+        for finding in found:
+            named = product({c.surface for c in finding.cells}, {c.lever for c in finding.cells})
+            assert {row.cells[surface][lever].verdict for surface, lever in named} == {finding.verdict}
+
+
+def test_a_call_to_another_provider_is_named_among_the_usual_leaks():
+    rerouted = cell("f3/chat/dotenv", "leaked", requests=(call("outside", "openrouter.ai"),))
+    usual = store.merge(measured(f"f{number}") for number in range(8))
+    content = replace(usual, cells=tuple(rerouted if c.id == rerouted.id else c for c in usual.cells))
+    assert "leaked in f3 (chat); key and prompt go to openrouter.ai" in words(content)
+
+
+def test_the_overview_names_frameworks_without_a_recipe():
+    assert "No recipe is known to stop all outside traffic of cog." in words(matrix())
+
+
+def test_a_download_before_the_call_is_reported():
+    fetching = cell("acme/embeddings/needs-download", "no-call", requests=(beacon("tables.acme.test"),))
+    content = store.merge([measured("acme"), results(fetching)])
+    assert "A download comes before the call in acme (embeddings)." in words(content)
+    assert "embeddings needs a download from tables.acme.test" in words(content, detail=True)
+
+
+def test_one_lever_over_many_frameworks_is_a_line_each():
+    content = store.merge(measured(f"f{number}") for number in range(6))
+    text = render(store.selected(content, lambda entry: entry.endswith("/empty")), detail=True)
+    assert [line.split() for line in text.splitlines()[4:]] == [[f"f{n}", "1.0.0", "no-call"] for n in range(6)]
 
 
 def test_what_most_frameworks_share_is_said_once():
@@ -42,7 +93,7 @@ def test_the_control_is_never_a_finding(detail):
 def test_broken_is_loud_and_is_no_fact_about_the_framework(detail):
     text = words(measured("acme", {f"chat/{lever}": "broken" for lever in USUAL}, ("chat",)), detail)
     assert "BROKEN" in text and "it timed out" in text
-    assert "No settings" not in text and "no one setting" not in text
+    assert "No recipe" not in text and "no one setting" not in text
 
 
 def test_a_users_own_program_shows_every_lever():
@@ -55,8 +106,10 @@ def test_a_users_own_program_shows_every_lever():
     ("changes", "lever", "message"),
     [
         ({}, "OPENAI_BASE_URL", "OPENAI_BASE_URL"),
-        ({"embeddings/OPENAI_BASE_URL": "leaked"}, "explicit", "needs an argument"),
-        ({"chat/OPENAI_BASE_URL": "split", "chat/explicit": "split"}, "recipe", "needs the recipe"),
+        ({"embeddings/OPENAI_BASE_URL": "leaked"}, "both", "needs OPENAI_BASE_URL + OPENAI_API_BASE"),
+        ({"embeddings/OPENAI_BASE_URL": "leaked", "embeddings/both": "leaked"}, "explicit", "needs the argument"),
+        ({"chat/OPENAI_BASE_URL": "broken", "chat/both": "broken"}, "explicit", "not fully measured"),
+        ({f"chat/{lever}": "split" for lever in USUAL if lever != "recipe"}, "recipe", "needs the recipe"),
         ({f"chat/{lever}": "split" for lever in USUAL}, None, "no one setting"),
         ({f"chat/{lever}": "broken" for lever in USUAL}, None, "not fully measured"),
         ({f"chat/{lever}": "unproven" for lever in USUAL}, None, "not fully measured"),
@@ -78,7 +131,7 @@ def test_a_recipe_is_offered_only_if_it_was_seen_to_work(verdict):
     assert "export ACME_TELEMETRY='off now'" in words(measured("acme"), detail=True)
     text = words(measured("acme", {"embeddings/recipe": verdict}), detail=True)
     assert "export" not in text
-    assert ("No settings stop all outside traffic" in text) == (verdict in ("split", "leaked"))
+    assert ("No recipe is known" in text) == (verdict not in ("unproven", "broken"))
 
 
 @pytest.mark.parametrize("detail", [False, True])

@@ -16,4 +16,9 @@ def show(
     """Answer from the published table, at once and offline. For one cell, show its evidence."""
     from ...reports import lookup, terminal
 
-    print(terminal.render(lookup.look_up(selectors or [], results), detail=bool(selectors)))
+    found = lookup.look_up(selectors or [], results)
+    print(
+        terminal.render(
+            found, detail=bool(selectors), since=lambda name: [] if results else lookup.published_since(name)
+        )
+    )
