@@ -1,8 +1,10 @@
 // Calls a Node probe. It takes the orders `load` and `call`, as driver.py does. Node can't fork.
 import { readSync, writeSync } from "node:fs";
+import { inspect } from "node:util";
 
 const channel = Number(process.argv.pop());
 const MAX_DEPTH = 40;
+let objectsLeft = 100_000;
 let pending = Buffer.alloc(0);
 
 function nextOrder() {
@@ -19,30 +21,43 @@ function nextOrder() {
 }
 
 function report(fields) {
-  let data = Buffer.from(JSON.stringify(fields) + "\n");
+  // Half of a surrogate pair would be written as an escape that is not valid JSON text.
+  const wellFormed = (_, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
+  let data = Buffer.from(JSON.stringify(fields, wellFormed) + "\n");
   while (data.length) data = data.subarray(writeSync(channel, data));
 }
 
-const describe = (error) => String(error instanceof Error ? `${error.name}: ${error.message}` : error).slice(0, 4000);
+function describe(error) {
+  if (error instanceof Error) return `${error.name}: ${error.message}`.slice(0, 4000);
+  return `it threw ${inspect(error)}`.slice(0, 4000);
+}
 
-// Own fields, and the getters of an object's class, by which many results show their content.
+// Many results show their content through the getters of their class.
+function getters(value) {
+  const kind = Object.getPrototypeOf(value);
+  if (!kind) return [];
+  const members = Object.entries(Object.getOwnPropertyDescriptors(kind));
+  return [...members.filter(([, member]) => member.get).map(([name]) => name), ...getters(kind)];
+}
+
 function publicFields(value, within = []) {
   if (["function", "symbol"].includes(typeof value)) return `<${typeof value}>`;
   if (typeof value === "bigint" || value instanceof URL) return String(value);
   if (value === null || typeof value !== "object" || value instanceof Date) return value;
-  if (within.includes(value) || within.length > MAX_DEPTH) return "<object>";
+  if (within.includes(value) || within.length > MAX_DEPTH || objectsLeft-- <= 0) return "<object>";
   const plain = (item) => publicFields(item, [...within, value]);
   if (value instanceof Map || value instanceof Headers) return plain(Object.fromEntries(value));
-  if (value[Symbol.iterator]) return Array.from(value, plain);
-  const getters = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(value) ?? {}));
-  const names = [...Object.keys(value), ...getters.filter(([, member]) => member.get).map(([name]) => name)];
+  if (Array.isArray(value) || value instanceof Set || ArrayBuffer.isView(value)) return Array.from(value, plain);
   const fields = {};
-  for (const name of names.filter((name) => !name.startsWith("_"))) {
+  for (const name of new Set([...Object.keys(value), ...getters(value)])) {
+    if (name.startsWith("_")) continue;
     try {
       const field = value[name];
       if (field instanceof Promise) field.catch(() => {});
       else fields[name] = plain(field);
-    } catch {}
+    } catch {
+      // A getter may refuse, as for an output that was not asked for.
+    }
   }
   return fields;
 }
