@@ -49,8 +49,12 @@ def advise(row: Row) -> list[Advice]:
     return [advice for advice in found if advice.surfaces]
 
 
+def _exists(row: Row, surface: str) -> bool:
+    return any(cell.verdict != "unsupported" for cell in row.cells[surface].values())
+
+
 def _advice(row: Row, provider: Provider) -> Advice:
-    surfaces = [s for s in row.surfaces(provider.name) if {c.verdict for c in row.cells[s].values()} - {"unsupported"}]
+    surfaces = [surface for surface in row.surfaces(provider.name) if _exists(row, surface)]
 
     def verdict(surface: str, lever: str) -> str:
         return cell.verdict if (cell := row.cells[surface].get(lever)) else "broken"
@@ -81,7 +85,7 @@ def _advice(row: Row, provider: Provider) -> Advice:
 
 
 def sealing(row: Row) -> Sealing | None:
-    cells = [cell for cell in row.under("recipe") if cell.verdict != "unsupported"]
+    cells = [cell for cell in row.under("recipe") if _exists(row, cell.surface)]
     if not cells or row.probe is None:
         return None
     recipe = row.probe.recipe
@@ -104,7 +108,7 @@ def _judged(row: Row, cells: list[Cell]) -> tuple[Literal["works", "none", "not 
         return "none", f"No recipe is known to stop all outside traffic: with the probe's best, {how} on {where}."
     if unknown := [cell.surface for cell in cells if cell.verdict in _UNKNOWN]:
         return "not measured", f"The recipe could not be proved on {row.scope(unknown)}."
-    return "works", f"With this recipe, nothing at all went outside on {row.scope(cell.surface for cell in cells)}."
+    return "works", f"This recipe was seen to stop all outside traffic, on {row.scope(cell.surface for cell in cells)}."
 
 
 def _export(name: str, value: str) -> str:

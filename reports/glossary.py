@@ -21,6 +21,7 @@ VERDICTS = {
     "unsupported": "This release has no such route.",
     "redirected": "Every model call reached the gateway, the program finished, and nothing escaped.",
 }
+DEFAULT_MEANING = "With nothing set, calls go to the provider, as they should. The results record it as leaked."
 GRADES = {
     "exact": "On replay, each request was the same, byte for byte.",
     "headers-differ": "The bodies were the same, and a header was not.",
@@ -44,14 +45,17 @@ LEVERS = {
     "recipe": "The probe's settings for sending nothing outside. Here any outside request escapes.",
     "needs-download": "The surface's default route, which downloads something before it calls.",
 }
-_GLOSSES = {
+GLOSSES = {
     "explicit": "the argument",
     "both": "all the variables",
+    "explicit-vs-env": "argument against variables",
     "other-keys": "other providers' keys set",
     "empty": 'variables set to ""',
     "late": "set after the import",
     "dotenv": "set only in .env",
     "url-shape": "path prefix",
+    "url-query": "query string",
+    "recipe": "nothing may go outside",
 }
 _ORDER = (CONTROL, "as-configured", *VARIABLES, *list(LEVERS)[2:])
 
@@ -66,7 +70,7 @@ def lever_rank(lever: str) -> tuple[int, int, str]:
 
 def lever_gloss(lever: str) -> str:
     """The name, with a few words more if it does not explain itself."""
-    return f"{lever} ({_GLOSSES[lever]})" if lever in _GLOSSES else lever
+    return f"{lever} ({GLOSSES[lever]})" if lever in GLOSSES else lever
 
 
 def lever_meaning(lever: str) -> str:

@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from . import findings
 from .advice import advise, sealing
-from .glossary import FINDINGS, GRADES, MAIN_LEVERS, VERDICTS, lever_meaning
+from .glossary import DEFAULT_MEANING, FINDINGS, GRADES, MAIN_LEVERS, VERDICTS, lever_meaning
 from .results import Cell, Results
 from .table import DEFAULT, Row, levers, replay_summary, rows, shown, spread
 from .text import listed, literal
@@ -36,7 +36,7 @@ def matrix(results: Results) -> str:
         _list("## What leaked where, on one surface or more", (f.sentence for f in findings.across(table))),
         *(block for row in table for block in _framework(row)),
         "## Words",
-        _glossary("verdict", {**VERDICTS, DEFAULT: "With nothing set, calls go to the provider, as they should."}),
+        _glossary("verdict", {**VERDICTS, DEFAULT: DEFAULT_MEANING}),
         _glossary("lever", {lever: lever_meaning(lever) for lever in levers(results.cells)}),
         _glossary("replay grade", GRADES),
     ]

@@ -1,5 +1,5 @@
 import pytest
-from baseprobe.reports import lookup, store
+from baseprobe.reports import lookup, store, terminal
 from made_up_results import baseprobe, matrix, saved
 
 
@@ -29,6 +29,11 @@ def test_what_the_results_lack_gets_one_line(file, selector, message):
     shown = baseprobe("show", selector, "--results", file)
     assert (shown.returncode, shown.stdout, shown.stderr.count("\n")) == (2, "", 1)
     assert message in shown.stderr
+
+
+def test_a_frameworks_history_follows_its_cells():
+    text = terminal.render(store.only(matrix(), "acme"), detail=True, since=lambda name: [f"{name} since 0.3"])
+    assert text.endswith("History\n  acme since 0.3")
 
 
 def test_without_a_file_the_published_table_answers(tmp_path, monkeypatch):

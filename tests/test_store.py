@@ -1,5 +1,6 @@
 import codecs
 import json
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -57,6 +58,13 @@ def test_what_is_not_results_gets_one_line_naming_the_cause(data, cause):
     with pytest.raises(BadResults, match=cause) as caught:
         store.decode(data, "old.json")
     assert str(caught.value).startswith("old.json") and str(caught.value).isprintable()
+
+
+def test_a_file_from_the_first_release_opens_whole():
+    sample = Path(__file__).parent / "samples/results-1.json"
+    loaded = store.load(sample)
+    assert json.loads(store.encode(loaded)) == json.loads(sample.read_bytes())
+    assert loaded.frameworks["acme"].probe.recipe.code == "acme.quiet()" and loaded.cells[0].winner == ("explicit",)
 
 
 def test_a_file_over_the_limit_is_refused(tmp_path):

@@ -126,7 +126,7 @@ def test_a_run_of_some_surfaces_earns_no_green_badge():
     assert badge(row).message == "not fully measured"
 
 
-@pytest.mark.parametrize("verdict", ["split", "leaked", "no-call", "unproven", "misrouted", "broken"])
+@pytest.mark.parametrize("verdict", ["split", "leaked", "no-call", "unproven", "misrouted", "unsupported", "broken"])
 def test_a_recipe_is_offered_only_if_it_was_seen_to_work(verdict):
     assert "export ACME_TELEMETRY='off now'" in words(measured("acme"), detail=True)
     text = words(measured("acme", {"embeddings/recipe": verdict}), detail=True)
