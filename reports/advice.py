@@ -2,17 +2,17 @@
 
 import re
 import shlex
-from typing import Literal
 
 from msgspec import Struct
 
 from ..origin.providers import PROVIDERS, Provider
 from . import traffic
-from .results import Cell
+from .results import Cell, Recipe
 from .table import Row
 from .text import grouped, listed, printable
 
 _TEST_GATEWAY = re.compile(r"[\w.-]*\.baseprobe\.test(:\d+)?")
+_IN_WORDS = {"explicit": "the argument", "recipe": "the recipe"}
 _UNKNOWN = {"broken", "unproven"}
 
 
@@ -33,11 +33,13 @@ class Advice(Struct, frozen=True):
 
 
 class Sealing(Struct, frozen=True):
-    """The recipe, and whether it was seen to stop all outside traffic."""
+    """The recipe, and where it was seen to stop all outside traffic."""
 
-    state: Literal["works", "none", "not measured"]
+    proved: list[Cell]
+    failed: list[Cell]
     words: str
     shell: str
+    """This and what follows are only what the proved cells were given."""
     code: str | None
     arguments: dict[str, list[str]]
     """The arguments that must take the gateway, in words, with their surfaces."""
@@ -62,10 +64,13 @@ def _advice(row: Row, provider: Provider) -> Advice:
     def working(surface: str) -> str:
         verdicts = {name: verdict(surface, name) for name in provider.variables}
         names = listed((name for name in verdicts if verdicts[name] == "redirected"), last="or")
-        return names or ("" if _UNKNOWN & set(verdicts.values()) else "no variable is enough by itself")
+        if names or _UNKNOWN & set(verdicts.values()):
+            return names
+        other = next((name for name in _IN_WORDS if verdict(surface, name) == "redirected"), None)
+        return "no variable is enough" + (f", so use {_IN_WORDS[other]}" if other else "")
 
     candidates = {name: name for name in provider.variables}
-    candidates |= {"both": " + ".join(provider.variables), "explicit": "the argument", "recipe": "the recipe"}
+    candidates |= {"both": " + ".join(provider.variables), **_IN_WORDS}
     lever, conclusive = None, True
     for candidate in candidates:
         seen = {verdict(surface, candidate) for surface in surfaces}
@@ -88,27 +93,26 @@ def sealing(row: Row) -> Sealing | None:
     cells = [cell for cell in row.under("recipe") if _exists(row, cell.surface)]
     if not cells or row.probe is None:
         return None
-    recipe = row.probe.recipe
-    settings = {name: value for cell in cells for name, value in cell.settings.items() if name != "explicit"}
-    state, words = _judged(row, cells)
+    proved = [cell for cell in cells if cell.verdict == "redirected"]
+    unknown = [cell for cell in cells if cell.verdict in _UNKNOWN]
+    failed = [cell for cell in cells if cell.verdict not in ("redirected", *_UNKNOWN)]
+    hosts = sorted({host for cell in failed for host in traffic.escaped(cell)})
+    still = f": it still reaches {listed(hosts, limit=3)}" if hosts else ""
+    sentences = [
+        (failed, "No recipe is known to stop all outside traffic on", still),
+        (unknown, "The recipe could not be proved on", ""),
+        (proved, "This recipe was seen to stop all outside traffic on", ""),
+    ]
+    recipe = (row.probe.recipe if proved else None) or Recipe()
+    settings = {name: value for cell in proved for name, value in cell.settings.items() if name != "explicit"}
     return Sealing(
-        state=state,
-        words=words,
-        shell="\n".join(_export(*item) for item in (settings | (recipe.env if recipe else {})).items()),
-        code=recipe.code.strip() if recipe and recipe.code else None,
-        arguments=grouped((cell.surface for cell in cells if "explicit" in cell.settings), row.argument),
+        proved=proved,
+        failed=failed,
+        words=" ".join(f"{start} {row.scope(c.surface for c in on)}{end}." for on, start, end in sentences if on),
+        shell="\n".join(_export(*item) for item in (settings | recipe.env).items()),
+        code=recipe.code and recipe.code.strip(),
+        arguments=grouped((cell.surface for cell in proved if "explicit" in cell.settings), row.argument),
     )
-
-
-def _judged(row: Row, cells: list[Cell]) -> tuple[Literal["works", "none", "not measured"], str]:
-    if failed := [cell for cell in cells if cell.verdict not in ("redirected", *_UNKNOWN)]:
-        hosts = sorted({host for cell in failed for host in traffic.escaped(cell)})
-        how = f"it still reaches {listed(hosts, limit=3)}" if hosts else f"it is {failed[0].verdict}"
-        where = row.scope(cell.surface for cell in failed)
-        return "none", f"No recipe is known to stop all outside traffic: with the probe's best, {how} on {where}."
-    if unknown := [cell.surface for cell in cells if cell.verdict in _UNKNOWN]:
-        return "not measured", f"The recipe could not be proved on {row.scope(unknown)}."
-    return "works", f"This recipe was seen to stop all outside traffic, on {row.scope(cell.surface for cell in cells)}."
 
 
 def _export(name: str, value: str) -> str:

@@ -1,6 +1,7 @@
 """What leaked where, and what could not be measured: many cells of one kind become one sentence."""
 
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from msgspec import Struct
 
@@ -44,27 +45,27 @@ def across(table: list[Row], verdicts: Collection[str] = FINDINGS) -> list[Findi
     odd: list[Finding] = []
     plain: list[Cell] = []
     for row in table:
-        cells = grouped((cell for cell in row.all_cells if shown(cell) in verdicts), lambda c, r=row: _is_odd(r, c))
+        cells = grouped((cell for cell in row.all_cells if shown(cell) in verdicts), partial(is_odd, row))
         plain += cells.get(False, [])
         for block in _blocks(cells.get(True, [])):
             odd.append(Finding(_under(block), f"in {row.naming(block)}", _what(block), block))
-    measured = grouped((cell for row in table for cell in row.all_cells if _ran(cell)), lambda cell: cell.lever)
     common: list[Finding] = []
     for (lever, *_), cells in grouped(plain, lambda c: (c.lever, c.verdict, _carried(c))).items():
         frameworks = grouped(cells, lambda cell: cell.framework)
         if len(frameworks) <= _NAMED:
             where = listed(by_name[name].naming(own) for name, own in frameworks.items())
         else:
-            where = f"{len(frameworks)} of {len({cell.framework for cell in measured[lever]})} frameworks"
-        common.append(Finding(_under(cells), f"in {where}", _where_calls_go(cells) or _what(cells), cells))
+            where = f"{len(frameworks)} of {len(measured(table, lever))} frameworks"
+        common.append(Finding(_under(cells), f"in {where}", where_calls_go(cells, 1) or _what(cells), cells))
     return odd + sorted(common, key=lambda f: (len({c.framework for c in f.cells}), lever_rank(f.cells[0].lever)))
 
 
-def _ran(cell: Cell) -> bool:
-    return cell.verdict not in ("broken", "unsupported")
+def measured(table: list[Row], lever: str) -> list[str]:
+    """The frameworks that have a verdict under the lever."""
+    return [row.name for row in table if any(c.verdict not in ("broken", "unsupported") for c in row.under(lever))]
 
 
-def _is_odd(row: Row, cell: Cell) -> bool:
+def is_odd(row: Row, cell: Cell) -> bool:
     """Whether something escaped, other than a model call to where the control's goes."""
     control = row.cells[cell.surface].get(CONTROL)
     hosts = set(traffic.leaked_calls(cell))
@@ -76,9 +77,9 @@ def _is_odd(row: Row, cell: Cell) -> bool:
 def _blocks(cells: Iterable[Cell]) -> list[list[Cell]]:
     """Cells that are alike, in blocks of some levers by some surfaces. The worst come first."""
     blocks: list[list[Cell]] = []
-    for alike in grouped(cells, lambda c: (c.verdict, traffic.outcome(c) if traffic.escaped(c) else c.lever)).values():
+    for alike in grouped(cells, lambda c: (c.verdict, traffic.outcome(c) if traffic.escaped(c) else "")).values():
         by_lever = grouped(alike, lambda cell: cell.lever).values()
-        for same in grouped(by_lever, lambda group: tuple(cell.surface for cell in group)).values():
+        for same in grouped(by_lever, lambda group: tuple((c.surface, traffic.outcome(c)) for c in group)).values():
             blocks.append([cell for group in same for cell in group])
     return sorted(blocks, key=lambda block: list(VERDICTS).index(block[0].verdict))
 
@@ -97,11 +98,14 @@ def _carried(cell: Cell) -> str:
     return listed(traffic.cargo(call for calls in traffic.leaked_calls(cell).values() for call in calls))
 
 
-def _where_calls_go(cells: list[Cell]) -> str:
-    calls = [(host, call) for cell in cells for host, calls in traffic.leaked_calls(cell).items() for call in calls]
-    hosts = list(dict.fromkeys(host for host, _ in calls))
-    things = traffic.cargo(call for _, call in calls) or [traffic.MODEL_CALL]
-    return traffic.goes(things, hosts[0] if len(hosts) == 1 else "the provider") if hosts else ""
+def where_calls_go(cells: list[Cell], most_hosts: int) -> str:
+    """Where these cells' model calls leaked to, and what went in every one of them."""
+    leaks = [(host, traffic.cargo(calls)) for cell in cells for host, calls in traffic.leaked_calls(cell).items()]
+    if not leaks:
+        return ""
+    hosts = dict.fromkeys(host for host, _ in leaks)
+    things = [thing for thing in leaks[0][1] if all(thing in carried for _, carried in leaks)] or [traffic.MODEL_CALL]
+    return traffic.goes(things, listed(hosts, last="or") if len(hosts) <= most_hosts else "the provider")
 
 
 def downloads(row: Row) -> list[str]:
@@ -145,8 +149,11 @@ def contacts(row: Row) -> list[Contact]:
         requests = [request for _, request in seen]
         carried = traffic.cargo(requests)
         what = f"{listed(sorted({request.method for request in requests}))} traffic" if other else "model calls"
-        if carried:
-            what += f" with the {listed(carried)}"
+        always = [thing for thing in carried if all(thing in traffic.cargo([request]) for request in requests)]
+        if always:
+            what += f" with the {listed(always)}"
+        if sometimes := [thing for thing in carried if thing not in always]:
+            what += f", at times with the {listed(sometimes)}"
         if any(request.unreadable for request in requests):
             what += ", not all readable"
         elif not carried:
@@ -158,7 +165,7 @@ def contacts(row: Row) -> list[Contact]:
 def side_traffic(row: Row) -> list[str]:
     """The contacts that are not model calls: telemetry, tracing and downloads."""
     return [
-        f"{contact.host}: {contact.what}, on {row.scope(cell.surface for cell in contact.cells)}"
+        f"{contact.host}: {contact.what} ({row.scope(cell.surface for cell in contact.cells)})"
         for contact in contacts(row)
         if not contact.model_calls
     ]

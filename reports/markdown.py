@@ -44,15 +44,22 @@ def matrix(results: Results) -> str:
 
 
 def _line(row: Row) -> list[str]:
-    recipe = sealing(row)
     others = [advice for advice in advise(row) if advice.provider != "openai"]
     return [
         literal(f"{row.name} {row.version}"),
         *(_verdicts(row.under(lever, "openai")) for lever in MAIN_LEVERS),
         literal(", ".join(a.words if a.lever == a.words else f"{a.provider}: {a.words}" for a in others)),
-        ("**none**" if recipe.state == "none" else recipe.state) if recipe else "",
+        _recipe(row),
         ", ".join(dict.fromkeys(filter(None, replay_summary(row)))),
     ]
+
+
+def _recipe(row: Row) -> str:
+    if (recipe := sealing(row)) is None:
+        return ""
+    if recipe.failed:
+        return "**none**" + f" for {literal(row.scope(c.surface for c in recipe.failed))}" * bool(recipe.proved)
+    return "not proved" if any(cell.verdict in ("broken", "unproven") for cell in row.under("recipe")) else "works"
 
 
 def _verdicts(cells: list[Cell]) -> str:
@@ -85,7 +92,7 @@ def _remarks(row: Row) -> Iterator[str]:
     if recipe := sealing(row):
         arguments = (f"{words} for {listed(surfaces)}" for words, surfaces in recipe.arguments.items())
         steps = [*recipe.shell.splitlines(), *(recipe.code or "").splitlines(), *arguments]
-        yield f"{recipe.words} {'; '.join(steps) if recipe.state == 'works' else ''}"
+        yield f"{recipe.words} {'; '.join(steps)}"
     yield from (f"Under {finding.sentence}" for finding in findings.within(row))
     yield from (f"Also contacts {words}" for words in findings.side_traffic(row))
     yield from findings.downloads(row)

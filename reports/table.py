@@ -51,6 +51,9 @@ class Row(Struct):
         surfaces = self.surfaces(provider) if provider else self.cells
         return [self.cells[surface][lever] for surface in surfaces if lever in self.cells[surface]]
 
+    def verdicts(self, surface: str, levers: Iterable[str]) -> tuple[str, ...]:
+        return tuple(shown(cell) if (cell := self.cells[surface].get(lever)) else "" for lever in levers)
+
     def scope(self, surfaces: Iterable[str]) -> str:
         """Surfaces in few words. A group is named only if each surface that the probe has in it is meant."""
         meant = list(dict.fromkeys(surfaces))

@@ -87,7 +87,8 @@ def goes(things: list[str], host: str, adverb: str = "") -> str:
 def outcome(cell: Cell) -> str:
     """What happened, in a clause: where things escaped to, where a call went astray, or the reason."""
     if leaks := escaped(cell):
-        return listed((goes(things, host) for host, things in leaks.items()), limit=3)
+        alike = grouped(leaks, lambda where: tuple(leaks[where]))
+        return ", and ".join(goes(list(things), listed(places, limit=3)) for things, places in alike.items())
     calls = [request for request in cell.requests if calls_model(request)]
     rivals = [name for name in cell.winner or () if name != "explicit"]
     if cell.verdict == "misrouted" and rivals and "explicit" in cell.settings:

@@ -26,7 +26,7 @@ def test_the_summary_names_a_surface_that_differs():
 def test_the_summary_says_where_there_is_no_recipe():
     lines = [[text.strip() for text in line.split("|")] for line in markdown.summary(matrix()).splitlines()]
     column = lines[0].index("Recipe")
-    assert [line[column] for line in lines[2:6]] == ["works", "works", "**none**", "works"]
+    assert [line[column] for line in lines[2:6]] == ["works", "works", "**none** for chat", "works"]
 
 
 def test_the_matrix_has_every_lever_and_says_what_is_broken():

@@ -26,7 +26,9 @@ def test_only_surfaces_that_differ_get_a_line():
 
 
 def test_a_leak_is_told_in_plain_words():
-    assert "OPENAI_BASE_URL: leaked in bolt (embeddings); key and prompt go to api.openai.com" in words(matrix())
+    assert "key and prompt go to api.openai.com OPENAI_BASE_URL bolt (embeddings) OPENAI_API_BASE" in words(matrix())
+    assert "OPENAI_BASE_URL: leaked in bolt (embeddings); key and prompt go to api.openai.com" in words(matrix(), True)
+    assert "cog, in 3 cells: key can go to telemetry.acme.test" in words(matrix())
 
 
 def test_a_finding_names_only_the_surfaces_on_which_it_holds():
@@ -58,11 +60,17 @@ def test_a_call_to_another_provider_is_named_among_the_usual_leaks():
     rerouted = cell("f3/chat/dotenv", "leaked", requests=(call("outside", "openrouter.ai"),))
     usual = store.merge(measured(f"f{number}") for number in range(8))
     content = replace(usual, cells=tuple(rerouted if c.id == rerouted.id else c for c in usual.cells))
-    assert "leaked in f3 (chat); key and prompt go to openrouter.ai" in words(content)
+    assert "f3, under dotenv: key and prompt can go to openrouter.ai" in words(content)
+    assert "leaked in f3 (chat); key and prompt go to openrouter.ai" in words(content, detail=True)
+
+
+def test_the_published_table_takes_about_a_screen():
+    published = store.published()
+    assert len(render(published, detail=False).splitlines()) <= len(published.frameworks) + 38
 
 
 def test_the_overview_names_frameworks_without_a_recipe():
-    assert "No recipe is known to stop all outside traffic of cog." in words(matrix())
+    assert "No recipe is known to stop all outside traffic of cog (chat)." in words(matrix())
 
 
 def test_a_download_before_the_call_is_reported():
@@ -129,7 +137,9 @@ def test_a_run_of_some_surfaces_earns_no_green_badge():
 @pytest.mark.parametrize("verdict", ["split", "leaked", "no-call", "unproven", "misrouted", "unsupported", "broken"])
 def test_a_recipe_is_offered_only_if_it_was_seen_to_work(verdict):
     assert "export ACME_TELEMETRY='off now'" in words(measured("acme"), detail=True)
-    text = words(measured("acme", {"embeddings/recipe": verdict}), detail=True)
+    partly = words(measured("acme", {"embeddings/recipe": verdict}), detail=True)
+    assert "This recipe was seen to stop all outside traffic on chat. export" in partly
+    text = words(measured("acme", {"chat/recipe": verdict, "embeddings/recipe": verdict}), detail=True)
     assert "export" not in text
     assert ("No recipe is known" in text) == (verdict not in ("unproven", "broken"))
 
