@@ -59,8 +59,7 @@ def views(sent: Request | Traffic) -> Iterator[bytes]:
         head = "\n".join([sent.host, sent.target, *(f"{name}: {value}" for name, value in sent.headers)])
         body = _without_content_encoding(sent)
         whole, layer = body is not None, [head.encode(errors="replace"), sent.body]
-        # The magic numbers below find the rest, and every member of a stream that has several.
-        if body and not _COMPRESSED.match(sent.body) and body is not sent.body:
+        if body and body is not sent.body:
             layer.append(body)
     budget = 8 * MAX_BODY_BYTES
     yield from layer
@@ -98,6 +97,9 @@ def _without_content_encoding(request: Request) -> bytes | None:
 def _decodings(data: bytes) -> Iterator[bytes]:
     if b"%" in data and (unquoted := _unquote(data)) != data:
         yield unquoted
+        # In a form, + is a space, which matters only to a compressed stream.
+        if b"+" in data and _COMPRESSED.search(unquoted):
+            yield _unquote(data.replace(b"+", b" "))
     if runs := _base64_runs(data):
         # A run may begin with letters that are not part of the encoding, as in a path, so try each alignment.
         for skip in range(4):

@@ -13,6 +13,7 @@ from .serving import MAX_BODY_BYTES, BodyTooLarge, receive, send
 
 MAX_HEADER_BYTES = 1 << 20
 KEPT_UNREAD_BYTES = 1 << 20
+_KEPT_LAST_BYTES = 64
 WEBSOCKET_SILENCE_SECONDS = 2
 
 # Malformed input is reported as unreadable traffic, not logged.
@@ -38,6 +39,7 @@ class Conversation(web.RequestHandler):
         )
         self._scheme, self._host, self._port = scheme, host, port
         self._respond, self._observe, self._hold = respond, observe, hold
+        self._last = b""
         self.held = 0
         self.requests_read = 0
         self.too_large = False
@@ -50,9 +52,16 @@ class Conversation(web.RequestHandler):
     def data_received(self, data: bytes) -> None:
         if len(self.unread) < KEPT_UNREAD_BYTES:
             self.unread += data
+        self._last = (self._last + data[-_KEPT_LAST_BYTES:])[-_KEPT_LAST_BYTES:]
         self.held += len(data)
         self._hold(len(data))
         super().data_received(data)
+
+    def _ends_with(self, request: Request) -> bool:
+        """Whether nothing came after a request's body. aiohttp would keep that to itself."""
+        chunked = request.header("Transfer-Encoding") is not None
+        ending = b"\r\n0\r\n\r\n" if chunked else request.body[-_KEPT_LAST_BYTES // 2 :] or b"\r\n\r\n"
+        return self._last.endswith((ending, ending + b"\r\n"))
 
     def _all_read(self) -> None:
         self.unread.clear()
@@ -86,7 +95,7 @@ class Conversation(web.RequestHandler):
         # First, since aiohttp swallows errors: a request that could not be observed must stay unread.
         self._observe(request)
         self.requests_read += 1
-        if self.requests_read == self._request_count:
+        if self.requests_read == self._request_count and self._ends_with(request):
             self._all_read()
         if incoming.headers.get("Upgrade", "").lower() == "websocket":
             return await self._listen(incoming, request)

@@ -13,6 +13,7 @@ from .authority import TLS_HANDSHAKE, Authority, server_name
 from .canned import answer
 from .conversation import MAX_HEADER_BYTES, Conversation
 from .messages import Observer, Request, Responder, Response, Traffic
+from .providers import is_model_call
 from .resolver import Resolver, canonical_host, is_address
 from .serving import MAX_BODY_BYTES
 
@@ -54,7 +55,8 @@ class Decoy:
         self._held = 0
         self._reached: set[str] = set()
         self._spoke: set[Endpoint] = set()
-        self._silent: dict[Endpoint, Traffic] = {}
+        self._called: set[Endpoint] = set()
+        self._silent: set[Traffic] = set()
 
     def accept(self, connection: socket.socket, address: str, port: int) -> None:
         """Take a connection that a program meant for this address."""
@@ -93,12 +95,18 @@ class Decoy:
             for name, lookup in self._lookups.items()
             if name not in self._reached
         ]
-        # Connection pools open spare connections to a host that they use.
-        unexplained += [traffic for endpoint, traffic in self._silent.items() if endpoint not in self._spoke]
-        for held in (self._lookups, self._given_address, self._reached, self._silent, self._spoke):
+        unexplained += [traffic for traffic in self._silent if not self._is_spare(traffic)]
+        for held in (self._lookups, self._given_address, self._reached, self._silent, self._spoke, self._called):
             held.clear()
         for traffic in unexplained:
             self.observe(traffic)
+
+    def _is_spare(self, silent: Traffic) -> bool:
+        """Connection pools open spare connections to a host that they use.
+
+        A client that pins its certificate looks the same, so over TLS that is believed only where it can hide nothing.
+        """
+        return (silent.host, silent.port) in (self._called if silent.protocol == "TLS" else self._spoke)
 
     def _start(self, connection: socket.socket, serve: Coroutine[Any, Any, None]) -> None:
         if len(self._connections) + len(self._silent) >= MAX_OPEN_CONNECTIONS:
@@ -137,6 +145,8 @@ class Decoy:
     def _respond(self, request: Request) -> Response:
         if (query := _query_over_http(request)) and (reply := self._resolve(query, readable=True)):
             return Response(200, (("Content-Type", _DNS_MESSAGE),), (reply,))
+        if is_model_call(request.method, request.target):
+            self._called.add((request.host, request.port))
         return self.respond(request)
 
     def _hold(self, size: int) -> None:
@@ -177,7 +187,7 @@ class Decoy:
             host = canonical_host(name)
             self._reached.add(host)
         if not start:
-            self._silent[host, port] = Traffic("TCP", host, port)
+            self._silent.add(Traffic("TCP", host, port))
             return None
         return await self._converse(connection, host, port, name if secure else None)
 
@@ -196,7 +206,6 @@ class Decoy:
         try:
             await conversation.ended.wait()
         finally:
-            transport.abort()
             self._held -= conversation.held
             if conversation.too_large:
                 self.exceed(f"sent a body over the limit of {MAX_BODY_BYTES >> 20} MiB")
@@ -205,7 +214,9 @@ class Decoy:
             elif conversation.requests_read:
                 self._spoke.add((host, port))
             else:
-                self._silent[host, port] = Traffic(protocol, host, port)
+                self._silent.add(Traffic(protocol, host, port))
+            if not conversation.ended.is_set():  # Early releases of Python 3.11 can't abort TLS that has closed.
+                transport.abort()
 
 
 async def _peek(connection: socket.socket) -> bytes:
