@@ -35,7 +35,8 @@ def history(
     index, count = shard or (1, 1)
     # Neighbouring shards share a release, so that every step from one to the next is in some shard.
     start, end = ((len(releases) - 1) * edge // count for edge in (index - 1, index))
-    with open_journal((plan, start, end, subject.python), progress) as journal:
+    # Not by the plan, so that a release that comes out in the meantime loses no work.
+    with open_journal((subject.probe.name, releases[0].version, subject.scope, shard), progress) as journal:
         search = _Search(subject, releases, journal)
         search.cover(start, end, exhaustive=exhaustive)
         steps = search.steps(start)

@@ -6,13 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from ..reports import store
 from ..reports.errors import BadResults
 from ..reports.results import Results
-from .environments import InstallFailed, Wanted, discard, prepare
-from .environments.cache import cache_folder, digest
+from .environments import Wanted
+from .environments.cache import cache_folder, digest, lock
+from .environments.model import PASSING
 from .errors import NotMeasured
 from .measure import Options, measure
 from .plan import ids
@@ -31,27 +32,24 @@ class Journal:
     def _recalled(self, wanted: Wanted, options: Options) -> Results:
         probe = wanted.probe.for_release(str(wanted.version))
         asked = [cell_id for cell_id in ids(probe) if options.matches(cell_id)]
-        key = digest(probe.manifest, probe.script.read_bytes(), wanted.version, wanted.as_of, asked, options.cold)
+        code = probe.manifest, probe.script.read_bytes()
+        key = digest(code, wanted.version, wanted.as_of, wanted.python, asked, options.cold, options.seconds)
         path = self._folder / f"{key}.json"
         with suppress(BadResults):
             return store.load(path)
-        results = self._measured(wanted, options)
+        results = measure([wanted], options, self._progress)
+        for reason in (cell.reason or "" for cell in results.cells if cell.verdict == "broken"):
+            if reason.endswith(PASSING):
+                raise NotMeasured(f"Stopped at {wanted.version}, as {reason}. Run it again to resume.")
         store.write_atomically(path, store.encode(results))
+        self._free_space()
         return results
 
-    def _measured(self, wanted: Wanted, options: Options) -> Results:
-        environment = None
-        try:
-            environment = prepare(wanted)
-        except InstallFailed as failure:
-            if failure.passing:
-                raise NotMeasured(f"Stopped at {wanted.version}: {failure}. Run it again to resume.") from None
-        results = measure([wanted], options, self._progress)
-        if environment:
-            discard(environment)
+    def _free_space(self) -> None:
+        """Downloads and bytecode stay while they are small, since neighbouring releases share most of them."""
+        shutil.rmtree(self._scratch / "environments", ignore_errors=True)
         if sum(path.lstat().st_size for path in self._scratch.rglob("*")) > MAX_DOWNLOAD_BYTES:
             shutil.rmtree(self._scratch)
-        return results
 
 
 @contextmanager
@@ -59,16 +57,12 @@ def open_journal(job: object, progress: Progress | None) -> Generator[Journal]:
     """The same job finds what an interrupted one measured."""
     journals = cache_folder("histories")
     for left in journals.glob("*/scratch"):
-        with suppress(Timeout), _lock(left.parent).acquire(blocking=False):
+        with suppress(Timeout), lock(left.parent).acquire(blocking=False):
             shutil.rmtree(left, ignore_errors=True)
     folder = journals / digest(job)
-    with _lock(folder):
+    with lock(folder):
         try:
             yield Journal(folder, progress)
         finally:
             shutil.rmtree(folder / "scratch", ignore_errors=True)
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def _lock(folder: Path) -> FileLock:
-    return FileLock(cache_folder("locks") / folder.name)

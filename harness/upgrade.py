@@ -90,13 +90,13 @@ def confirm(
         return cell_id.removesuffix(f"/{REPLAY}") in changed
 
     second = measure(pair, replace(options, cold=True, matches=matches))
-    again = compare(*second)
-    repeated = _changed(again)
-    vanished = measured_ids(second[0]) & measured_ids(second[1]) - repeated
+    again = {change.id: _gist(change) for change in compare(*second).changes}
+    repeated = {change.id for change in changes if again.get(change.id) == _gist(change)}
+    vanished = measured_ids(second[0]) & measured_ids(second[1]) - again.keys()
     for earlier, later in zip(first, second, strict=True):
         # With the same packages and another result, the cell is unsteady, and no dependency is to blame.
         if not (rerun := compare(earlier, later, within_new=True)).moved:
-            vanished -= _changed(rerun)
+            vanished -= {change.id for change in rerun.changes}
     return Causes(
         changes=tuple(change for change in changes if change.id in repeated),
         by_dependency=tuple(change for change in changes if change.id in vanished),
@@ -109,5 +109,6 @@ def measured_ids(results: Results) -> set[str]:
     return cells | {replay.id for replay in results.replays if replay.request and replay.result}
 
 
-def _changed(comparison: Comparison) -> set[str]:
-    return {change.id for change in comparison.changes}
+def _gist(change: Change) -> tuple[str, ...]:
+    """Beside a new verdict, the details quote an error, whose words may be a dependency's."""
+    return (change.old, change.new, *(change.details if change.old == change.new else ()))

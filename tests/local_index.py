@@ -72,6 +72,10 @@ class LocalIndex:
         return folder / filename
 
 
+def snapshot(folder):
+    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+
+
 def client(variable):
     """The source of a client that obeys one variable."""
     return f"""

@@ -2,23 +2,26 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
 from baseprobe.harness.environments import (
     InstallFailed,
     Wanted,
-    discard,
     installed_in,
     pin,
     pinned_version,
     prepare,
 )
+from baseprobe.harness.environments.model import UNREACHABLE
 from baseprobe.harness.errors import BadInput
-from local_index import LocalIndex
+from local_index import LocalIndex, snapshot
 
 
 @pytest.fixture
@@ -33,10 +36,6 @@ def index(tmp_path, monkeypatch):
 
 def run_in(environment, code):
     return subprocess.check_output([environment.root / "bin/python", "-c", code], text=True).strip()
-
-
-def snapshot(folder):
-    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
 
 
 def test_pins_choose_the_versions_and_install_only_what_this_platform_needs(index):
@@ -76,6 +75,33 @@ def test_an_old_release_gets_the_dependencies_of_its_day(index, monkeypatch):
     assert (later.version, later.packages["dep"], later.packages["plugin"]) == ("1.0", "2.0", "2.0")
 
 
+def test_a_companion_that_does_not_fit_an_old_release_is_left_out_and_the_others_stay(index):
+    index.wheel("young", "1.0", "2024-06-01")
+    index.wheel("fussy", "1.0", "2023-01-01", requires=["acme>=2"])
+    probe = index.probe("acme", ["acme", "young", "plugin", "fussy"])
+    assert prepare(Wanted(probe, "1.0")).packages == {"acme": "1.0", "dep": "1.0", "plugin": "1.0"}
+    assert {"young", "plugin", "fussy"} < prepare(Wanted(probe, "2.0")).packages.keys()
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [(403, "status 403 for gone-1.0-py3-none-any.whl"), (404, "status 404"), (429, UNREACHABLE), (503, UNREACHABLE)],
+)
+def test_a_file_that_the_index_refuses_is_told_from_an_outage(index, monkeypatch, status, reason):
+    class Refusing(SimpleHTTPRequestHandler):
+        def send_head(self):
+            return self.send_error(status) if ".whl" in self.path else super().send_head()
+
+    index.wheel("gone", "1.0", "2024-01-01")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Refusing, directory=index.folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+        with pytest.raises(InstallFailed, match=reason):
+            prepare(Wanted(index.probe("gone", ["gone"])))
+        server.shutdown()
+
+
 def test_an_old_release_gets_the_probe_and_packages_of_its_era(index):
     index.probe("acme", ["acme"])
     probe = index.probe("acme/v1", ["acme", "plugin"], extra='releases = "<2"')
@@ -96,7 +122,6 @@ def test_a_built_environment_needs_no_process_and_no_index(index, monkeypatch, o
 def test_probes_without_packages_share_a_bare_environment(index):
     shutil.rmtree(index.folder)
     one, other = (prepare(Wanted(index.probe(name, []))) for name in ("one", "other"))
-    discard(other)
     assert (one.root, one.version, one.packages) == (other.root, "0", {})
     assert run_in(one, "import sys; print(sys.prefix)") == str(one.root)
 
@@ -213,8 +238,7 @@ def test_a_kill_leaves_no_process_and_nothing_that_passes_for_an_environment(ind
 def test_a_scratch_folder_takes_all_that_an_install_writes(index, tmp_path):
     environment = prepare(Wanted(index.probe("acme", ["acme"]), "1.0", scratch=tmp_path / "scratch"))
     assert not [*index.cache.rglob("dep*"), *index.cache.glob("bytecode/*"), *(tmp_path / "uv").rglob("dep.py")]
-    discard(environment)
-    assert not environment.root.exists()
+    assert environment.root.is_relative_to(tmp_path / "scratch")
 
 
 def test_the_users_own_environment_is_read_and_never_changed(index, tmp_path):
@@ -226,8 +250,8 @@ def test_the_users_own_environment_is_read_and_never_changed(index, tmp_path):
     acme, plugin = index.probe("acme", ["acme"]), index.probe("plugin", ["plugin"])
     before = snapshot(venv)
     assert installed_in(venv, [acme, plugin]) == installed_in(venv.parent, [acme, plugin]) == [acme]
+    assert installed_in(venv / "bin/python", [acme, plugin]) == [acme]
     environment = prepare(Wanted(acme, venv=venv))
-    discard(environment)
     assert (environment.root, environment.packages) == (venv, {"acme": "3.0.dev1"})
     assert environment.runtime == "python {}.{}".format(*sys.version_info)
     assert snapshot(venv) == before

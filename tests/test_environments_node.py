@@ -82,7 +82,7 @@ def test_a_lock_has_no_url_and_installs_without_running_scripts(index):
 
 
 def test_an_old_release_gets_the_dependencies_of_its_day_and_only_named_scripts_run(index):
-    probe = index.probe("acme", ["@acme/sdk"], script="probe.mjs", extra='build = ["dep"]')
+    probe = index.probe("acme", ["@acme/sdk", "not-yet"], script="probe.mjs", extra='build = ["dep"]')
     environment = prepare(Wanted(probe, "1.0.0"))
     assert environment.packages == {"@acme/sdk": "1.0.0", "dep": "1.0.0"}
     assert [path.parent.name for path in environment.root.rglob("ran")] == ["dep"]

@@ -1,6 +1,6 @@
 """Each framework's own environment, built before any fence closes."""
 
-from .building import day_of, discard, pin, pinned_version, prepare
+from .building import day_of, pin, pinned_version, prepare
 from .installed import installed_in
 from .model import Environment, InstallFailed, Wanted
 from .runtimes import node_available
@@ -12,7 +12,6 @@ __all__ = [
     "Wanted",
     "abandon_installs",
     "day_of",
-    "discard",
     "installed_in",
     "node_available",
     "pin",

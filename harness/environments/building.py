@@ -1,14 +1,16 @@
 """From what is wanted to an environment."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from ...origin.providers import PROVIDERS
 from ..errors import BadInput
 from ..probes import Probe
 from . import node, python
-from .cache import built_once, cache_folder, digest, remove
-from .installed import find_root, package_key, packages_in, python_of
+from .cache import built_once, cache_folder, digest
+from .installed import find_root, package_key, packages_in, python_of, within, working_tree
 from .model import Environment, InstallFailed, Wanted
 from .runtimes import Runtime, find_node, find_python
 
@@ -62,12 +64,6 @@ def pin(probe: Probe) -> None:
         _INSTALLERS[probe.language].pin(probe)
 
 
-def discard(environment: Environment) -> None:
-    """Frees an environment's disk space. The user's own, and the bare one that probes share, stay."""
-    if environment.probe.package and not environment.borrowed:
-        remove(environment.root)
-
-
 def _runtime(probe: Probe, python: str | None) -> Runtime:
     return find_node() if probe.language == "node" else find_python(python)
 
@@ -80,7 +76,19 @@ def _users_own(wanted: Wanted, venv: Path) -> Environment:
     if not root or (probe.package and package_key(probe) not in packages_in(root, probe.language)):
         raise BadInput(f"{probe.package or probe.name} is not installed in {venv}. Install it, or leave out --venv.")
     runtime = find_node().name if probe.language == "node" else python_of(root)
-    return replace(_describe(probe, root, runtime), borrowed=True)
+    environment = _describe(probe, root, runtime)
+    if probe.package and "python-dotenv" in environment.packages and (tree := working_tree(root, probe.package)):
+        _refuse_own_settings(tree)
+    return replace(environment, probe=within(environment.probe, environment.packages))
+
+
+def _refuse_own_settings(tree: Path) -> None:
+    """python-dotenv searches upwards from the code that calls it, so a cell would get the maintainer's settings."""
+    path = next((folder / ".env" for folder in (tree, *tree.parents) if (folder / ".env").is_file()), None)
+    text = path.read_text("utf-8-sig", errors="replace") if path else ""
+    variables = "|".join(name for provider in PROVIDERS for name in provider.variables)
+    if found := re.search(rf"^\s*(?:export\s+)?({variables})\s*=", text, re.MULTILINE):
+        raise BadInput(f"{path} sets {found[1]}, and the working tree may load it in every cell. Move it aside.")
 
 
 def _describe(probe: Probe, root: Path, runtime: str) -> Environment:

@@ -31,7 +31,9 @@ def compile_through(store: Path, source: Path) -> None:
 
 if __name__ == "__main__":
     site, store, part, parts = sys.argv[1:]
-    for source in sorted(Path(site).rglob("*.py"))[int(part) :: int(parts)]:
-        # Packages ship templates that are not valid Python, and another run may prune the store.
-        with suppress(py_compile.PyCompileError, FileNotFoundError, IsADirectoryError):
+    # Packages' own tests are never imported, and are much of numpy, scipy and pandas.
+    sources = [path for path in Path(site).rglob("*.py") if "tests" not in path.relative_to(site).parts]
+    for source in sorted(sources)[int(part) :: int(parts)]:
+        # Packages ship templates that are not valid Python.
+        with suppress(py_compile.PyCompileError, IsADirectoryError):
             compile_through(Path(store), source)

@@ -33,7 +33,7 @@ def built_once(folder: Path, build: Callable[[Path], object]) -> Path:
     if folder.is_dir():
         return folder
     try:
-        with _lock(folder):
+        with lock(folder):
             if not folder.is_dir():
                 draft = _new_draft(folder)
                 try:
@@ -47,13 +47,7 @@ def built_once(folder: Path, build: Callable[[Path], object]) -> Path:
     return folder
 
 
-def remove(folder: Path) -> None:
-    with _lock(folder):
-        if folder.is_dir():
-            shutil.rmtree(folder.replace(_new_draft(folder)))
-
-
-def _lock(folder: Path) -> FileLock:
+def lock(folder: Path) -> FileLock:
     return FileLock(cache_folder("locks") / folder.name)
 
 

@@ -1,10 +1,12 @@
 """Reading what an environment holds from its metadata, without running any of it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 from packaging.utils import canonicalize_name
@@ -17,17 +19,41 @@ class _PackageJson(msgspec.Struct):
     version: str
 
 
+class _DirectUrl(msgspec.Struct):
+    url: str
+    dir_info: dict[str, object] = {}
+
+
 def installed_in(venv: Path, probes: Iterable[Probe]) -> list[Probe]:
-    """The probes whose frameworks the user's environment or Node project has."""
+    """The probes whose frameworks the user's environment or Node project has, with the surfaces that it can run."""
     roots = {language: root for language in ("python", "node") if (root := find_root(venv, language))}
     if not roots:
         raise BadInput(f"{venv} is neither a Python environment nor a folder with node_modules. Check --venv.")
     packages = {language: packages_in(root, language) for language, root in roots.items()}
-    return [probe for probe in probes if package_key(probe) in packages.get(probe.language, ())]
+    present = (
+        within(probe, packages[probe.language])
+        for probe in probes
+        if probe.language in packages and (not probe.package or package_key(probe) in packages[probe.language])
+    )
+    return [probe for probe in present if probe.manifest.surfaces]
+
+
+def within(probe: Probe, packages: Container[str]) -> Probe:
+    """Without the surfaces that need a package which is absent: the user's program can't be using those."""
+    surfaces = {
+        name: surface
+        for name, surface in probe.manifest.surfaces.items()
+        if all(_key(package, probe.language) in packages for package in surface.needs)
+    }
+    return replace(probe, manifest=msgspec.structs.replace(probe.manifest, surfaces=surfaces))
 
 
 def package_key(probe: Probe) -> str:
-    return (probe.package or "") if probe.language == "node" else canonicalize_name(probe.package or "")
+    return _key(probe.package or "", probe.language)
+
+
+def _key(package: str, language: str) -> str:
+    return package if language == "node" else canonicalize_name(package)
 
 
 def find_root(venv: Path, language: str) -> Path | None:
@@ -35,11 +61,22 @@ def find_root(venv: Path, language: str) -> Path | None:
     if language == "node":
         root = venv.parent if venv.name == "node_modules" else venv
         return root if (root / "node_modules").is_dir() else None
-    return next((root for root in (venv, venv / ".venv") if (root / "bin/python").exists() and _sites(root)), None)
+    roots = (venv.parent.parent,) if venv.match("bin/python*") else (venv, venv / ".venv")
+    return next((root for root in roots if (root / "bin/python").exists() and _sites(root)), None)
 
 
 def python_of(root: Path) -> str:
     return _sites(root)[0].parent.name.replace("python", "python ")
+
+
+def working_tree(root: Path, package: str) -> Path | None:
+    """The folder from which a package is installed as editable."""
+    for distribution in distributions(name=package, path=[str(site) for site in _sites(root)]):
+        with suppress(msgspec.DecodeError):
+            origin = msgspec.json.decode(distribution.read_text("direct_url.json") or "", type=_DirectUrl)
+            if origin.dir_info.get("editable"):
+                return Path(unquote(urlsplit(origin.url).path))
+    return None
 
 
 def packages_in(root: Path, language: str) -> dict[str, str]:

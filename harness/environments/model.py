@@ -8,6 +8,9 @@ from ..probes import Probe
 
 UNREACHABLE = "the package index could not be reached"
 DISK_FULL = "the disk is full"
+TOO_SLOW = "the installer did not finish in its time"
+PASSING = (UNREACHABLE, DISK_FULL, TOO_SLOW)
+"""Failures that come of this machine's state, and say nothing of the release."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,7 @@ class Environment:
     version: str
     runtime: str
     packages: dict[str, str]
-    borrowed: bool = False
-    """The user's own."""
 
 
 class InstallFailed(Exception):
     """The message goes into results, so it is one line that is the same on any machine."""
-
-    @property
-    def passing(self) -> bool:
-        """Whether the cause is this machine's state, which says nothing of the release."""
-        return str(self) in (UNREACHABLE, DISK_FULL)

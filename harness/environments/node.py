@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import msgspec
 from ..errors import BadInput
 from ..probes import Probe
 from .cache import cache_folder
+from .companions import install_what_fits
 from .model import DISK_FULL, UNREACHABLE, InstallFailed, Wanted
 from .runtimes import Runtime
 from .tools import ToolFailed, one_line, run_tool
@@ -40,13 +42,16 @@ def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
         return
     options = [f"--cache={wanted.scratch / 'npm'}"] if wanted.scratch else []
     if wanted.as_of:
-        _add(root, probe, wanted.version, f"--before={wanted.as_of.isoformat()}", *options)
+        first, *others = probe.manifest.packages
+        options.append(f"--before={wanted.as_of.isoformat()}")
+        release = f"{first}@{wanted.version}" if wanted.version else first
+        install_what_fits(lambda packages: _add(root, packages, *options), [release, *others])
     elif locked := _read_lock(probe):
         (root / "package.json").write_text(json.dumps({"dependencies": locked.get("", _Locked()).dependencies}))
         (root / PINS).write_text((probe.folder / PINS).read_text("utf-8-sig"))
         npm("ci", *options, cwd=root)
     else:
-        _add(root, probe, None, *options)
+        _add(root, probe.manifest.packages, *options)
     if probe.manifest.build:
         npm("rebuild", "--ignore-scripts=false", *probe.manifest.build, cwd=root)
 
@@ -68,7 +73,7 @@ def upload_times(probe: Probe) -> dict[str, datetime]:
 
 def pin(probe: Probe) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        _add(Path(folder), probe, None, "--package-lock-only")
+        _add(Path(folder), probe.manifest.packages, "--package-lock-only")
         lock = json.loads(Path(folder, PINS).read_bytes())
     lock["name"] = probe.name
     lock["packages"] = {path: _without_urls(entry) for path, entry in lock["packages"].items()}
@@ -87,10 +92,9 @@ def npm(command: str, *arguments: str, cwd: Path) -> str:
         raise InstallFailed(one_line(f"npm {command} failed: {reason}")) from None
 
 
-def _add(root: Path, probe: Probe, version: str | None, *options: str) -> None:
-    first, *others = probe.manifest.packages
+def _add(root: Path, packages: Sequence[str], *options: str) -> None:
     (root / "package.json").write_text("{}")
-    npm("install", "--save-exact", *options, "--", f"{first}@{version}" if version else first, *others, cwd=root)
+    npm("install", "--save-exact", *options, "--", *packages, cwd=root)
 
 
 def _without_urls(entry: dict[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ import re
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from packaging.version import InvalidVersion, Version
 from ..errors import BadInput
 from ..probes import Probe
 from .cache import cache_folder
+from .companions import install_what_fits
 from .model import InstallFailed, Wanted
 from .runtimes import Runtime
 from .tools import ToolFailed, run_tool
@@ -40,14 +42,21 @@ def install(root: Path, wanted: Wanted, runtime: Runtime) -> None:
         options.append(f"--exclude-newer={wanted.as_of.isoformat()}")
     if wanted.scratch:
         options.append(f"--cache-dir={wanted.scratch / 'uv'}")
-    try:
+
+    def add(packages: Sequence[str]) -> None:
+        # As constraints, pins leave out what this platform doesn't need, and let in what only it needs.
+        with _explained():
+            _resolve("install", probe, packages, {} if wanted.as_of else read_pins(probe), *options)
+
+    with _explained():
         uv("venv", "--no-project", "--relocatable", "--python", runtime.executable, root)
-        if probe.package:
-            # As constraints, pins leave out what this platform doesn't need, and let in what only it needs.
-            _resolve("install", probe, _requirements(wanted), {} if wanted.as_of else read_pins(probe), *options)
-            _compile_bytecode(root, runtime, cache_folder("bytecode", wanted.scratch))
-    except ToolFailed as failure:
-        raise explain(failure) from None
+        if not probe.package:
+            return
+        if wanted.as_of:
+            install_what_fits(add, _requirements(wanted))
+        else:
+            add(probe.manifest.packages)
+        _compile_bytecode(root, runtime, cache_folder("bytecode", wanted.scratch))
 
 
 def released_at(probe: Probe, version: str, runtime: Runtime) -> datetime:
@@ -86,6 +95,14 @@ def pin(probe: Probe) -> None:
         except ToolFailed as failure:
             raise InstallFailed(f"for Python {python} on {platform}: {explain(failure)}") from None
     (probe.folder / PINS).write_text(_format_pins(pins))
+
+
+@contextmanager
+def _explained() -> Generator[None]:
+    try:
+        yield
+    except ToolFailed as failure:
+        raise explain(failure) from None
 
 
 def _requirements(wanted: Wanted) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from .model import InstallFailed
+from .model import TOO_SLOW, InstallFailed
 
 # The pipe on standard input closes when the harness ends, however it ends. The watcher then kills the process group.
 _TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-'
@@ -44,7 +44,7 @@ def run_tool(*command: str | Path, cwd: Path, env: Mapping[str, str] = os.enviro
         try:
             status = None if _abandoned.is_set() else process.wait(MAX_SECONDS)
         except subprocess.TimeoutExpired:
-            raise InstallFailed(f"the installer was still running after {MAX_SECONDS // 60} minutes") from None
+            raise InstallFailed(TOO_SLOW) from None
         finally:
             _tethers.discard(process.stdin)
         if _abandoned.is_set():

@@ -46,10 +46,13 @@ def explain(failure: ToolFailed) -> InstallFailed:
     text = " ".join(str(failure).split())
     if unbuilt := re.search(r"Wheels are required for `([^`]+)`", text):
         return InstallFailed(f"{unbuilt[1]} has no wheel, and `build` in probe.toml does not name it")
-    if re.search(r"Failed to fetch|Request failed|network (was disabled|timeout)|could not be queried", text):
-        return InstallFailed(UNREACHABLE)
     if "No space left on device" in text:
         return InstallFailed(DISK_FULL)
+    # A company's index refuses some files for good. To call that an outage would stop a history there every time.
+    if refused := re.search(r"client error \((40[34]|410|451) [^)]*\) for url \(\S*/([^/\s]+\.(?:whl|gz|zip))", text):
+        return InstallFailed(f"the package index answered with status {refused[1]} for {refused[2]}")
+    if re.search(r"Failed to fetch|Request failed|HTTP status|network (was disabled|timeout)|not be queried", text):
+        return InstallFailed(UNREACHABLE)
     if broken := re.search(r"Failed to (?:download and )?(build|download) `([^`]+)`", text):
         return InstallFailed(f"{broken[2]} failed to {broken[1]}")
     return InstallFailed(one_line(text.split("error:", 1)[-1].split("cause:", 1)[-1].split("hint:")[0]))
