@@ -34,7 +34,11 @@ class Causes(Struct, frozen=True, omit_defaults=True, kw_only=True):
     by_dependency: tuple[Change, ...] = ()
     """They vanished."""
     unconfirmed: tuple[Change, ...] = ()
-    """That run could not measure them, or found them unsteady."""
+    """That run could not measure them, or did not find the same change."""
+
+    @property
+    def every_change(self) -> tuple[Change, ...]:
+        return (*self.changes, *self.by_dependency, *self.unconfirmed)
 
 
 class Step(Causes, frozen=True, omit_defaults=True, kw_only=True):
@@ -75,20 +79,24 @@ class History(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Oldest first."""
 
 
+class _Header(Struct):
+    schema: int
+
+
 class Since(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     release: str
     or_earlier: bool
-    """True if the cell had this verdict in the oldest release in which it was measured."""
+    """True if the releases just before this one were not measured."""
 
 
 def since(history: History) -> dict[str, Since]:
     """For each cell, its newest verdict and the release since which it has had it."""
     found = {cell: Since(verdict=s.verdict, release=s.first, or_earlier=True) for cell, s in history.cells.items()}
     for step in history.steps:
-        for change in (*step.changes, *step.by_dependency, *step.unconfirmed):
+        for change in step.every_change:
             if change.id in found and change.old != change.new:
-                found[change.id] = replace(found[change.id], release=step.release, or_earlier=False)
+                found[change.id] = replace(found[change.id], release=step.release, or_earlier=step.between > 0)
     return found
 
 
@@ -105,14 +113,25 @@ def load_history(path: Path) -> History:
 
 
 def decode_history(data: bytes, name: str) -> History:
+    name = printable(name)
     try:
+        # First, since a later schema may have another shape.
+        if (schema := msgspec.json.decode(data, type=_Header).schema) > SCHEMA:
+            raise BadResults(f"{name} has schema {schema}, and this baseprobe reads {SCHEMA}. Upgrade baseprobe.")
         history = msgspec.json.decode(data, type=History)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        _validate(history)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = shortened(printable(str(error)), 200)
-        raise BadResults(f"{printable(name)} is not a history: {cause}. Give one from `baseprobe history`.") from None
-    if history.schema != SCHEMA:
-        raise BadResults(f"{printable(name)} has schema {history.schema}, not {SCHEMA}. Upgrade baseprobe.")
+        raise BadResults(f"{name} is not a history: {cause}. Give one from `baseprobe history`.") from None
     return history
+
+
+def _validate(history: History) -> None:
+    if (shard := history.shard) and not 1 <= shard.index <= shard.count <= store.MAX_SHARDS:
+        raise ValueError(f"there is no shard {shard.index}/{shard.count}")
+    for entry in (*history.cells, *(change.id for step in history.steps for change in step.every_change)):
+        if not (store.CELL_ID.fullmatch(entry) or store.REPLAY_ID.fullmatch(entry)):
+            raise ValueError(f'"{shortened(entry, 80)}" is not the id of a cell or a replay')
 
 
 def encode_history(history: History) -> bytes:

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from .changes import sentences
 from .compare import Change
 from .history import Causes, History, Step, since
-from .text import counted, listed, printable, wrapped
+from .results import CONTROL
+from .text import counted, listed, printable, section, wrapped
 
 BY_DEPENDENCY = "a dependency's doing: it vanishes when both releases get the same day's dependencies"
 UNCONFIRMED = "unconfirmed: a cold run with the same day's dependencies could not repeat it"
@@ -20,14 +21,18 @@ def explained(causes: Causes) -> list[Change]:
 
 
 def history_as_text(history: History) -> str:
-    sections = [(_title(step), sentences(explained(step))) for step in history.steps]
-    sections += [("Redirected since", _working(history)), ("Could not be measured, in whole or part", _failed(history))]
     blocks = [
-        "\n".join([printable(title), *(wrapped(printable(line), "  ", "      ") for line in lines)])
-        for title, lines in sections
-        if lines
+        *(section(_title(step), sentences(explained(step))) for step in history.steps),
+        section("Since which release", _levers(history)),
+        section("Could not be measured, in whole or part", _failed(history)),
+        wrapped(printable(_summary(history))),
     ]
-    return "\n\n".join([*blocks, wrapped(printable(_summary(history)))])
+    return "\n\n".join(filter(None, blocks))
+
+
+def since_lines(history: History) -> list[str]:
+    """For a reader of the table. The last line says what the history covers."""
+    return [*_levers(history), _summary(history)]
 
 
 def _title(step: Step) -> str:
@@ -35,15 +40,16 @@ def _title(step: Step) -> str:
     return f"{step.release} ({step.date}), after {step.previous}{doubt}"
 
 
-def _working(history: History) -> list[str]:
+def _levers(history: History) -> list[str]:
+    """What each lever does now and since when, those that work first."""
     cells: dict[str, list[str]] = {}
-    for cell, start in since(history).items():
-        if start.verdict == "redirected":
-            when = start.release + (" or earlier" if start.or_earlier else "")
+    for cell, start in sorted(since(history).items(), key=lambda entry: entry[1].verdict != "redirected"):
+        if not cell.endswith(f"/{CONTROL}") and start.verdict != "unsupported":
+            words = f"{start.verdict} since {start.release}" + (" or earlier" if start.or_earlier else "")
             if (last := history.cells[cell].last) != history.last:
-                when += f" (last measured in {last})"
-            cells.setdefault(when, []).append(cell.partition("/")[2])
-    return [f"{when}: {listed(names, limit=12)}" for when, names in cells.items()]
+                words += f", and last measured in {last}"
+            cells.setdefault(words, []).append(cell.partition("/")[2])
+    return [f"{listed(names, limit=12)}: {words}" for words, names in cells.items()]
 
 
 def _failed(history: History) -> list[str]:
@@ -55,7 +61,7 @@ def _summary(history: History) -> str:
     part = f", shard {history.shard.index}/{history.shard.count}" if history.shard else ""
     found = counted(len({step.release for step in history.steps}), "release") if history.steps else "no release"
     outcome = f"{found} changed behaviour" if history.cells else "nothing could be measured"
-    scope = f" Only {listed(history.scope)}." if history.scope else ""
+    scope = f" It covers only {listed(history.scope)}." if history.scope else ""
     caveat = "" if history.exhaustive else " Bisecting can miss a change that was later undone: --all measures each."
     return (
         f"{history.framework} {history.first} to {history.last}{part}: {outcome}. "
