@@ -34,7 +34,11 @@ def choose(
     if venv:
         if python or any(selection.frameworks.values()):
             raise BadInput("--venv measures what is installed there, so it can't be given a release or --python.")
-        present = {probe.name for probe in installed_in(venv, [probes[name] for name in names])}
+        present = {
+            probe.name
+            for probe in installed_in(venv, [probes[name] for name in names])
+            if plan(probe, selection.matches)
+        }
         asked_for = {text.partition("/")[0].lower() for text in texts}
         if missing := sorted(asked_for & set(names) - present):
             raise BadInput(f"{venv} does not have {', '.join(missing)}. Install it there, or leave it out.")

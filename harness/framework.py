@@ -3,17 +3,18 @@
 import asyncio
 import sys
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from ..reports.results import CONTROL, Cell, Replay
 from . import cells
 from .levers import EMPTY, NEEDS_DOWNLOAD, Settings, every_variable, provider_of
 from .plan import REPLAY, SurfacePlan
-from .running.cold import ColdRunner
-from .running.forked import Captured, ForkedRunner, Unforkable, rehearsal
+from .running.cold import run_cold
+from .running.forked import ForkedRunner, Unforkable, rehearsal
 from .running.interpreter import Bench
 from .running.jobs import REPLAY_WORLDS, Job, Trial
-from .running.slots import Priority, Slots
+from .running.slots import Priority
 
 Run = Callable[[Job], Coroutine[Any, Any, Trial]]
 Measured = tuple[list[Cell], list[Replay]]
@@ -23,8 +24,8 @@ FEW_CELLS = 3
 
 
 class Measurement:
-    def __init__(self, bench: Bench, plans: list[SurfacePlan], slots: Slots, progress: Callable[[float], None]) -> None:
-        self._bench, self._slots, self._progress = bench, slots, progress
+    def __init__(self, bench: Bench, plans: list[SurfacePlan], progress: Callable[[float], None]) -> None:
+        self._bench, self._progress = bench, progress
         self._probe = bench.environment.probe
         self._plans = plans
         self._supported = [plan for plan in plans if self._probe.has_surface(plan.name, bench.environment.version)]
@@ -32,28 +33,24 @@ class Measurement:
 
     async def cold(self) -> Measured:
         async with asyncio.TaskGroup() as tasks:
-            return await self._measure(ColdRunner(self._bench, self._slots).run, tasks, controls_first=True)
-        raise AssertionError  # A task group raises what cancelled it.
+            measured = await self._measure(partial(run_cold, self._bench), tasks, controls_first=True)
+        return measured
 
     async def quickly(self) -> Measured:
         """By forks as far as they can be trusted. Only Linux can follow a fork's daemons to their end."""
         if self._probe.language != "python" or sys.platform != "linux" or self._size <= FEW_CELLS:
             return await self.cold()
         job = rehearsal([plan.name for plan in self._supported])
-        witness = await ColdRunner(self._bench, self._slots).run(job, Priority.WITNESS)
-        forkable = any(ending.how in ("finished", "failed") for ending in witness.endings.values())
-        for captures in (False, True):
+        witness = await run_cold(self._bench, job, Priority.WITNESS)
+        measured = None
+        if any(ending.how in ("finished", "failed") for ending in witness.endings.values()):
             try:
-                if forkable:
-                    async with asyncio.TaskGroup() as tasks:
-                        runner = ForkedRunner(self._bench, self._slots, tasks, (job, witness), captures=captures)
-                        measured = await self._measure(runner.run, tasks, controls_first=False)
-                    return measured
-            except ExceptionGroup as errors:
-                if unexpected := errors.split((Captured, Unforkable))[1]:
-                    raise unexpected from None
-                forkable = errors.subgroup(Captured) is not None
-        return await self.cold()
+                async with asyncio.TaskGroup() as tasks:
+                    runner = ForkedRunner(self._bench, tasks, job, witness)
+                    measured = await self._measure(runner.run, tasks, controls_first=False)
+            except* Unforkable:
+                measured = None
+        return measured or await self.cold()
 
     async def _measure(self, run: Run, tasks: asyncio.TaskGroup, *, controls_first: bool) -> Measured:
         finished = 0
@@ -75,13 +72,10 @@ class Measurement:
             if plan.replay
         }
         wanted = [(plan, lever) for plan in self._supported for lever in plan.levers if self._runs(plan, lever)]
+        wanted.sort(key=lambda pair: pair[1] != EMPTY)  # Failing calls sleep, so start them first.
         trials = {
-            (plan.name, lever): tasks.create_task(
-                counted(_job(plan.name, lever, plan.levers[lever]), controls[plan.name])
-            )
-            for plan, lever in sorted(
-                wanted, key=lambda pair: pair[1] != EMPTY
-            )  # Failing calls sleep: start them first.
+            (p.name, lever): tasks.create_task(counted(_job(p.name, lever, p.levers[lever]), controls[p.name]))
+            for p, lever in wanted
         }
         recorded = {name: await recording for name, recording in recordings.items()}
         replays = await self._replay(recorded, counted, tasks)

@@ -73,8 +73,8 @@ async def _measure_one(
         return _not_installed(wanted, options, fence, f"it did not install: {failure}")
     probe = environment.probe
     with progress.measuring(label) as advance:
-        bench = Bench(fence, environment, options.seconds)
-        measurement = Measurement(bench, plan(probe, options.matches), slots, advance)
+        bench = Bench(fence, environment, slots, options.seconds)
+        measurement = Measurement(bench, plan(probe, options.matches), advance)
         cells, replays = await (measurement.cold() if options.cold else measurement.quickly())
     framework = Framework(
         version=environment.version, runtime=environment.runtime, packages=environment.packages, probe=probe.info()

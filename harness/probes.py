@@ -1,5 +1,6 @@
 """Finding probes, and reading their probe.toml."""
 
+import ast
 import re
 import tomllib
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -28,6 +29,8 @@ class SurfaceManifest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     """This surface's argument, in words. True: the probe's. False: there is none."""
     releases: str = ""
     """The releases that have this surface, as a version specifier."""
+    needs: tuple[str, ...] = ()
+    """Packages that this surface needs besides the framework's own. `--venv` leaves it out where one is absent."""
     needs_download: bool = False
     """The default route downloads before it calls. `<surface>_default` takes it, and `<surface>` avoids it."""
 
@@ -124,6 +127,8 @@ def _read(name: str, folder: Path) -> Probe:
         _validate(probe)
     except UnicodeError:
         raise BadInput(f"{path}: it is not UTF-8. Save it as UTF-8.") from None
+    except RecursionError:
+        raise BadInput(f"{path}: it is nested too deeply.") from None
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise BadInput(f"{path}: {str(error).splitlines()[0]}") from None
     return probe
@@ -144,9 +149,25 @@ def _validate(probe: Probe) -> None:
             raise ValueError(f"describe the argument of {surface} in `explicit`, or set `explicit = false` for it")
         SpecifierSet(declared.releases)
     SpecifierSet(manifest.releases)
-    for lever in manifest.recipe.levers:
-        if not any(lever in provider.variables for provider in PROVIDERS):
-            raise ValueError(f'the recipe names "{lever}", which is not a base-URL variable')
+    _validate_recipe(manifest.recipe, probe.language)
     if probe.language == "python":
         for package in manifest.packages:
-            Requirement(package)
+            try:
+                if Requirement(package).url:
+                    raise ValueError(f'"{package}" has a URL, but packages are given by name')
+            except InvalidRequirement:
+                raise ValueError(f'"{package}" is not a requirement, such as "acme[openai]"') from None
+
+
+def _validate_recipe(recipe: Recipe, language: str) -> None:
+    for lever in recipe.levers:
+        if not any(lever in provider.variables for provider in PROVIDERS):
+            raise ValueError(f'the recipe names "{lever}", which is not a base-URL variable')
+    for name, value in recipe.env.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in value:
+            raise ValueError(f"{name!r} = {value!r}, in the recipe, can't be a variable")
+    if language == "python":
+        try:
+            ast.parse(recipe.code or "")
+        except SyntaxError as error:
+            raise ValueError(f"the recipe's code is not Python: {error.msg}") from None

@@ -18,7 +18,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -28,11 +28,13 @@ Order = dict[str, Any]
 
 SETTLE_SECONDS = 1.0
 PR_SET_CHILD_SUBREAPER = 36
+ALL_VARIABLES = "="
 
 channel = int(sys.argv.pop())
 os.set_inheritable(channel, False)
 orders = map(json.loads, os.fdopen(channel, "rb"))
 tree = ast.parse(Path("probe.py").read_bytes(), "probe.py")
+read: set[str] = set()
 
 
 def report(**fields: Any) -> None:
@@ -63,6 +65,26 @@ def settle(known: set[threading.Thread]) -> None:
             thread.join(max(0, deadline - time.monotonic()))
 
 
+def note_variables() -> Callable[[], None]:
+    """Until the returned function is called, note each variable that is used, and any walk over them all."""
+    kind: Any = type(os.environ)
+    originals = {name: getattr(kind, name) for name in ("__getitem__", "__setitem__", "__delitem__", "__iter__")}
+
+    def noting(original: Callable[..., Any]) -> Callable[..., Any]:
+        def method(environ: object, *arguments: Any) -> Any:
+            read.add(os.fsdecode(arguments[0]) if arguments else ALL_VARIABLES)
+            return original(environ, *arguments)
+
+        return method
+
+    def install(methods: dict[str, Any]) -> None:
+        for name, method in methods.items():
+            setattr(kind, name, method)
+
+    install({name: noting(original) for name, original in originals.items()})
+    return lambda: install(originals)
+
+
 def load(order: Order) -> ModuleType:
     if order["shared"]:
         adopt_orphans()
@@ -73,7 +95,7 @@ def load(order: Order) -> ModuleType:
         report(import_error=describe(error))
         sys.exit(1)
     settle({threading.current_thread()})
-    report(environment=dict(os.environ))
+    report()
     return probe
 
 
@@ -91,7 +113,14 @@ def has_children() -> bool:
     return True
 
 
-def warm(order: Order) -> None:
+def pydantic_models() -> dict[str, Any]:
+    found = [getattr(sys.modules.get("pydantic.main"), "BaseModel", None)]
+    for model in found:
+        found += type.__subclasses__(model) if model else []
+    return {f"{model.__module__}:{model.__qualname__}": model for model in found if model}
+
+
+def warm(order: Order, stop_noting: Callable[[], None]) -> None:
     threads = set(threading.enumerate())
     for function in order["functions"]:
         with suppress(BaseException):
@@ -99,8 +128,13 @@ def warm(order: Order) -> None:
     for module in order["modules"]:
         with suppress(BaseException):
             importlib.import_module(module)
+    models = pydantic_models()
+    for name in order["models"]:
+        with suppress(BaseException):
+            models[name].model_rebuild()
     settle(threads)
-    left_processes = has_children()
+    stop_noting()
+    left = {"left_processes": has_children(), "left_threads": threading.active_count() > 1}
     gc.freeze()
     gc.enable()
     sys.stdout.flush()
@@ -108,7 +142,7 @@ def warm(order: Order) -> None:
     if os.fork():
         os._exit(0)
     adopt_orphans()
-    report(environment=dict(os.environ), left_processes=left_processes)
+    report(environment=dict(os.environ), read=list(read), read_all=ALL_VARIABLES in read, **left)
 
 
 def call(probe: ModuleType, order: Order) -> None:
@@ -128,8 +162,10 @@ def call(probe: ModuleType, order: Order) -> None:
     os.environ.update(order["late"])
     for function in order["functions"]:
         outcomes[function] = outcomes.get(function) or attempt(probe, function, order)
-    lazy = [name for name in list(sys.modules) if name not in modules] if order["survey"] else []
-    report(outcomes=outcomes, modules=lazy, environment=dict(os.environ) if order["survey"] else {})
+    if not order["survey"]:
+        return report(outcomes=outcomes)
+    built = [name for name, model in pydantic_models().items() if vars(model).get("__pydantic_complete__")]
+    report(outcomes=outcomes, modules=[name for name in list(sys.modules) if name not in modules], models=built)
 
 
 def attempt(probe: ModuleType, function: str, order: Order) -> Order:
@@ -174,11 +210,13 @@ def call_in_child(probe: ModuleType, order: Order) -> None:
 
 
 def main() -> None:
-    probe = load(next(orders))
+    order = next(orders)
+    stop_noting = note_variables() if order["shared"] else lambda: None
+    probe = load(order)
     order = next(orders)
     if order["order"] == "call":
         return call(probe, order)
-    warm(order)
+    warm(order, stop_noting)
     for order in orders:
         call_in_child(probe, order)
     os._exit(0)

@@ -4,9 +4,9 @@ import asyncio
 import re
 import signal
 import socket
-from collections.abc import AsyncGenerator, Generator, Sequence
+from collections.abc import AsyncGenerator, Generator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
@@ -18,6 +18,7 @@ from ..fences.enclosure import Enclosure, Fence
 from ..judge import Ending, without_ids
 from ..levers import PROMPT, Variables
 from .jobs import Job, Start, Trial
+from .slots import Slots
 from .watch import TRIPWIRE, Watch, without_canaries
 from .workspace import Workspace
 
@@ -33,8 +34,32 @@ class Bench:
 
     fence: Fence
     environment: Environment
+    slots: Slots
     seconds: float
     """The time limit of an import, and of a call."""
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """What a parent does once, so that each child need not."""
+
+    functions: tuple[str, ...] = ()
+    """Whose own imports to run."""
+    modules: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    """Pydantic models, which are built when first used."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """What a parent's imports did."""
+
+    environment: Variables
+    read: frozenset[str]
+    """The variables that they read or wrote by name."""
+    read_all: bool
+    left_threads: bool
+    sent_ahead: bool
 
 
 class Outcome(msgspec.Struct):
@@ -48,9 +73,13 @@ class Report(msgspec.Struct):
 
     import_error: str | None = None
     environment: Variables = {}
+    read: frozenset[str] = frozenset()
+    read_all: bool = False
+    left_threads: bool = False
     left_processes: bool = False
     outcomes: dict[str, Outcome] = {}
     modules: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
     status: int | None = None
 
 
@@ -73,25 +102,33 @@ class Interpreter:
         """What the import sent, which belongs to every job."""
         self.alive = True
 
-    async def load(self, *, shared: bool) -> Report | None:
-        """Import the probe. None if that failed, which the next job will report."""
+    async def load(self, *, shared: bool) -> bool:
+        """Import the probe. False if that failed, which the next job will report."""
         with self._time_limit():
             self._send(order="load", shared=shared)
             report = await self._receive()
         self._import_error = report.import_error if report else None
-        return None if self._import_error else report
+        return report is not None and not self._import_error
 
-    async def warm(self, functions: Sequence[str], modules: Sequence[str]) -> tuple[Report | None, Watch]:
-        """Import more, and get ready to fork. Also returns what that sent."""
+    async def warm(self, ahead: Ahead) -> Imported | None:
+        """Import more, and get ready to fork. None if that failed, or left a process that every child would share."""
         await self._enclosure.drain()
         watch = Watch(self._enclosure.decoy)
         with self._time_limit():
-            self._send(order="warm", functions=functions, modules=modules)
+            self._send(order="warm", **asdict(ahead))
             report = await self._receive()
         await self._enclosure.drain()
         self._workspace.keep()
         self._forks = True
-        return report, watch
+        if report is None or report.left_processes:
+            return None
+        return Imported(
+            environment=report.environment,
+            read=report.read,
+            read_all=report.read_all,
+            left_threads=report.left_threads,
+            sent_ahead=bool(watch.requests),
+        )
 
     async def run(self, job: Job) -> Trial:
         """Run a job to the end of its last process: in a fork once warm, and otherwise as this process's only one."""
@@ -109,16 +146,15 @@ class Interpreter:
                 status = await self._enclosure.process.wait()
         await self._enclosure.drain()
         outcomes = [report.outcomes.get(function) for function in job.functions]
-        errors = "".join(outcome.error or "" for outcome in outcomes if outcome)
         return Trial(
             requests=frozenset(watch.requests | self.imported.requests),
             endings={name: self._ending(each, status) for name, each in zip(job.functions, outcomes, strict=True)},
-            tripped=watch.tripped or self.imported.tripped or TRIPWIRE in errors,
+            tripped=watch.tripped or self.imported.tripped or TRIPWIRE.encode() in msgspec.json.encode(outcomes),
             result=outcomes[0].result if outcomes and outcomes[0] else None,
             exchanges=tuple(watch.exchanges),
             replayer=watch.replayer,
             modules=report.modules,
-            environment=report.environment,
+            models=report.models,
         )
 
     async def discard_output(self) -> None:
@@ -225,10 +261,3 @@ async def start_interpreter(bench: Bench, start: Start) -> AsyncGenerator[Interp
                 writer.transport.abort()
                 with suppress(ConnectionError):
                     await output
-
-
-async def run_cold(bench: Bench, job: Job) -> Trial:
-    """One new process for one job: the reference."""
-    async with start_interpreter(bench, Start.cold(job)) as interpreter:
-        await interpreter.load(shared=False)
-        return await interpreter.run(job)

@@ -46,8 +46,8 @@ class Trial:
     exchanges: tuple[Exchange, ...] = ()
     replayer: Replayer | None = None
     modules: tuple[str, ...] = ()
-    """For a job that calls several functions: what they imported, and the environment that they left."""
-    environment: Variables = field(default_factory=Variables)
+    """For a job that calls several functions: what they imported, and the Pydantic models that they built."""
+    models: tuple[str, ...] = ()
 
     @property
     def ending(self) -> Ending:

@@ -79,7 +79,7 @@ class Workspace:
             if kept is None:
                 Path(name).mkdir()
                 continue
-            with open(os.open(name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
                 file.truncate(file.write(kept[1]))
             os.utime(name, ns=(kept[0], kept[0]))
 
