@@ -13,12 +13,14 @@ _SECRET_NAME = re.compile(
         (api|access|secret|private|subscription|master)?key | (api|access|auth|refresh|id|session)?token
       | (client)?secret | passw(or)?d | pass | pwd | auth | authorization | authentication | bearer | jwt | assertion
       | cookie | credentials? | sig | signature
-    )($|[-_.])""",
+    )($|[-_.]) | (key|token|secret)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _HARMLESS_NAME = re.compile(r"idempotency|ratelimit|token[-_](count|limit)", re.IGNORECASE)
-_PARAMETER = re.compile(r"(?<=[?&;])([\w.%-]+)=[^&#\s]*")
-_USER_INFO = re.compile(r"(?<=://)[^/@\s]+@")
+_PARAMETER = re.compile(r"(?<=[?&;])([\w.%-]+)=([^&#\s'\"]*)")
+_USER_INFO = re.compile(r"(?<=://)[^/\s]+@")
+# A gateway may take its key under any name, as Azure Functions does under `code`.
+_OPAQUE = re.compile(r"(?=\D*\d)(?![\d-]+(preview)?$)[\w%+/=~.-]{20,}")
 
 
 @lru_cache(maxsize=1024)
@@ -29,7 +31,7 @@ def is_secret_name(name: str) -> bool:
 
 def redact_url(url: str) -> str:
     if "?" in url:
-        url = _PARAMETER.sub(lambda found: f"{found[1]}={REDACTED}" if is_secret_name(found[1]) else found[0], url)
+        url = _PARAMETER.sub(_redact_parameter, url)
     return _USER_INFO.sub(f"{REDACTED}@", url) if "@" in url else url
 
 
@@ -39,6 +41,10 @@ def redact_headers(headers: Headers) -> Headers:
 
 def redact_request(request: Request) -> Request:
     return replace(request, target=redact_url(request.target), headers=redact_headers(request.headers))
+
+
+def _redact_parameter(found: re.Match[str]) -> str:
+    return f"{found[1]}={REDACTED}" if is_secret_name(found[1]) or _OPAQUE.fullmatch(found[2]) else found[0]
 
 
 def _redact_header(name: str, value: str) -> str:

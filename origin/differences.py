@@ -83,13 +83,30 @@ def header_values(request: Request) -> dict[str, str]:
 
 
 def parse_field(path: str) -> Field:
-    """Reads a path as `differences` writes it. `[*]` stands for every item. Raises ValueError."""
-    root = next((part for part in _PARTS if path.startswith(part)), "")
+    """Reads a path as `differences` writes it, or one within the body. `[*]` is every item. Raises ValueError."""
+    root = re.split(r"[.\[]", path)[0]
+    if root not in _PARTS:
+        root, path = "body", f"body{path}" if path.startswith(("[", ".")) else f"body.{path}"
     steps = list(_STEP.finditer(path, len(root)))
-    if not root or root + "".join(step[0] for step in steps) != path:
+    if root + "".join(step[0] for step in steps) != path:
         raise ValueError(path)
     keys = [step[1] or (None if step[2] == "*" else json.loads(step[2])) for step in steps]
     return (root, *(key.lower() if root == "headers" and isinstance(key, str) else key for key in keys))
+
+
+def texts_at(request: Request, paths: Sequence[str]) -> list[str | None]:
+    """What a request holds at each path that `compare_requests` gave, as text. None where it holds nothing."""
+    fields = _fields(redact_request(request), ())
+    return [_text_at(fields, parse_field(path)) for path in paths]
+
+
+def _text_at(value: Any, field: Field) -> str | None:
+    try:
+        for step in field:
+            value = value[step]
+    except (LookupError, TypeError):
+        return None
+    return value.decode(errors="replace") if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
 
 
 def _differences(old: Any, new: Any, path: str, depth: int) -> Iterator[str]:

@@ -20,8 +20,6 @@ _PATHS_IN_A_REFUSAL = 10
 class Exchange:
     request: Request
     response: Response
-    cut: bool = False
-    """Whether the connection broke before the response's end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +67,13 @@ class Replayer:
         return self.exchanges[index]
 
     def refuse(self, request: Request) -> Response:
-        """An error that both OpenAI's and Anthropic's clients show and do not retry."""
         nearest = self._nearest(request, self._unused, len(self.refused))
         self.refused.append(redact_request(request))
         reason = "the recording has no step left for this request"
         if nearest:
             paths = ", ".join(nearest.comparison.differences[:_PATHS_IN_A_REFUSAL])
             reason = f"this request differs from step {nearest.index + 1} at {paths}"
-        error = {"type": "invalid_request_error", "code": "replay_diverged", "message": f"baseprobe replay: {reason}"}
-        headers = (("Content-Type", "application/json"), ("X-Should-Retry", "false"))
-        return Response(400, headers, (json.dumps({"type": "error", "error": error}).encode(),))
+        return refusal(400, "replay_diverged", reason)
 
     @property
     def unused(self) -> list[int]:
@@ -127,6 +122,13 @@ class Replayer:
         searched = islice(indexes, _SEARCHED_EXCHANGES if earlier_refusals < _SEARCHED_REFUSALS else 1)
         matches = (Match(index, compare_requests(self._requests[index], request, self._ignore)) for index in searched)
         return min(matches, key=_distance, default=None)
+
+
+def refusal(status: int, code: str, reason: str) -> Response:
+    """An error that both OpenAI's and Anthropic's clients show and do not retry."""
+    error = {"type": "invalid_request_error", "code": code, "message": f"baseprobe replay: {reason}"}
+    headers = (("Content-Type", "application/json"), ("X-Should-Retry", "false"))
+    return Response(status, headers, (json.dumps({"type": "error", "error": error}).encode(),))
 
 
 def _distance(match: Match) -> tuple[bool, int]:
