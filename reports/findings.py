@@ -91,7 +91,7 @@ def _under(cells: list[Cell]) -> str:
 
 def _what(cells: list[Cell]) -> str:
     outcomes = list(dict.fromkeys(map(traffic.outcome, cells)))
-    return "e.g. " * (len(outcomes) > 1) + shortened(outcomes[0], 160)
+    return "for example, " * (len(outcomes) > 1) + shortened(outcomes[0], 160)
 
 
 def _carried(cell: Cell) -> str:

@@ -15,14 +15,20 @@ _LEGEND = (
     "A verdict is for the framework's OpenAI surfaces, and any surface that differs is named. "
     "**leaked**: the call, the key or the prompt went outside. **split**: so did something, though a call reached "
     "the gateway. *Azure, Anthropic*: what redirects those surfaces. *Recipe*: whether known settings stop all outside "
-    "traffic. *Replay*: whether requests are exact and results stable."
+    "traffic. *Replay*: counts are of surfaces."
 )
 
 
 def summary(results: Results) -> str:
     """One line a framework, and a legend."""
     table = [row for row in rows(results) if row.probe]
-    headers = ["Framework", *(f"`{lever}`" for lever in MAIN_LEVERS), "Azure, Anthropic", "Recipe", "Replay"]
+    headers = [
+        "Framework",
+        *(f"`{lever}`" for lever in MAIN_LEVERS),
+        "Azure, Anthropic",
+        "Recipe",
+        "Replay: request, result",
+    ]
     return f"{_table(headers, list(map(_line, table)))}\n\n{_LEGEND}" if table else ""
 
 

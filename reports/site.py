@@ -77,6 +77,11 @@ def _filterable(row: table.Row, cells: list[Cell]) -> dict[str, str]:
     }
 
 
+def _pieces(code: str) -> list[str]:
+    """The parts between which a long name may wrap."""
+    return re.split(r"(?<=[._(=/])(?=\w\w)", code)
+
+
 def _visible(value: object) -> object:
     """Bidi controls could reorder the words around them, so they are spelled out as in a terminal."""
     if type(value) is not str or value.isprintable():
@@ -105,6 +110,7 @@ def _environment() -> Environment:
         traffic=traffic,
         anchor=anchor,
         badge=badge,
+        pieces=_pieces,
         filterable=_filterable,
         counted=text.counted,
         evidence=evidence,

@@ -12,6 +12,7 @@ from .results import CONTROL, SURFACES, Cell, Framework, ProbeInfo, Replay, Resu
 from .text import grouped, listed
 
 DEFAULT = "default"
+_SURFACES_THAT_FIT = 6
 
 
 class Row(Struct):
@@ -46,6 +47,13 @@ class Row(Struct):
 
     def surfaces(self, provider: str) -> list[str]:
         return [surface for surface in self.cells if provider_of(surface) == provider]
+
+    def blocks(self) -> list[tuple[list[str], list[str]]]:
+        """Levers and surfaces for each of its tables. Many surfaces make two, as providers share no variable."""
+        measured = [surface for surface, cells in self.cells.items() if cells]
+        apart = self.surfaces("openai") if len(measured) > _SURFACES_THAT_FIT else []
+        groups = grouped(measured, apart.__contains__).values()
+        return [(levers(cell for s in surfaces for cell in self.cells[s].values()), surfaces) for surfaces in groups]
 
     def under(self, lever: str, provider: str | None = None) -> list[Cell]:
         surfaces = self.surfaces(provider) if provider else self.cells

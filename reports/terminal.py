@@ -12,7 +12,6 @@ from .table import DEFAULT, Row, default_hosts, graded, levers, rows, shown, sto
 from .text import WIDTH, grouped, listed, printable, section, wrapped
 
 _IN_FULL = 3
-_SURFACES_THAT_FIT = 6
 
 
 def render(results: Results, *, detail: bool, since: Callable[[str], list[str]] = lambda _: []) -> str:
@@ -52,10 +51,7 @@ def _framework(row: Row) -> Iterator[str]:
         "In code", (f"{listed(surfaces)}: {words}" for a in advice for words, surfaces in a.arguments.items())
     )
     yield _recipe(row)
-    measured = [surface for surface, cells in row.cells.items() if cells]
-    crowded = row.surfaces("openai") if len(measured) > _SURFACES_THAT_FIT else []
-    for surfaces in grouped(measured, crowded.__contains__).values():
-        names = levers(cell for surface in surfaces for cell in row.cells[surface].values())
+    for names, surfaces in row.blocks():
         columns = [row.verdicts(surface, names) for surface in surfaces]
         yield grid(["lever", *surfaces], [list(line) for line in zip(names, *columns, strict=True)])
     yield section("What leaked where", (finding.sentence for finding in findings.within(row)))

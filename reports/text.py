@@ -30,7 +30,7 @@ def _code(word: str) -> str:
     if "|" in word:
         # No code span holds a pipe both inside and outside a table.
         return "".join(char if char.isalnum() else f"&#{ord(char)};" for char in word)
-    core = word.rstrip(",:;") or word
+    core = word.rstrip(",:;.") or word
     ticks = "`" * (max(map(len, re.findall("`+", core)), default=0) + 1)
     pad = " " if "`" in core else ""
     return f"{ticks}{pad}{core}{pad}{ticks}{word[len(core) :]}"
