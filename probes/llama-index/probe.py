@@ -57,4 +57,5 @@ async def agent(prompt: str, base_url: str | None) -> object:
 def anthropic(prompt: str, base_url: str | None) -> object:
     from llama_index.llms.anthropic import Anthropic
 
-    return Anthropic(model="claude-haiku-4-5", base_url=base_url).chat([ChatMessage(role="user", content=prompt)])
+    # For an older model it passes a temperature, which the Anthropic SDK no longer accepts.
+    return Anthropic(model="claude-sonnet-5", base_url=base_url).chat([ChatMessage(role="user", content=prompt)])
