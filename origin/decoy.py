@@ -1,31 +1,24 @@
 """The decoy plays the whole internet to a fenced program, and reports all that it is sent."""
 
 import asyncio
-import base64
 import socket
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qs
 
 from .authority import TLS_HANDSHAKE, Authority, server_name
 from .canned import answer
-from .conversation import MAX_HEADER_BYTES, Conversation
+from .conversation import Conversation
 from .messages import Observer, Request, Responder, Response, Traffic
 from .providers import is_model_call
-from .resolver import Resolver, canonical_host, is_address
+from .resolver import DNS_MESSAGE, Resolver, canonical_host, is_address, query_over_http
 from .serving import MAX_BODY_BYTES
+from .tunnels import SILENCE_SECONDS, Endpoint, open_tunnel, peek, read_head, relay
 
 DNS_PORT = 53
 MAX_OPEN_CONNECTIONS = 4096
 MAX_HELD_BYTES = 4 * MAX_BODY_BYTES
-SILENCE_SECONDS = 10
-"""How long a client may wait for the server to speak first."""
-
-_DNS_MESSAGE = "application/dns-message"
-
-Endpoint = tuple[str, int]
 
 
 def answer_anything(request: Request) -> Response:
@@ -45,6 +38,8 @@ class Decoy:
         self.respond, self.observe = respond, observe
         self.resolver = Resolver()
         self.allowed = {(canonical_host(host), port) for host, port in allowed}
+        self.relay: Callable[[socket.socket, str, int], Awaitable[None]] = relay
+        """Serves a connection to an allowed endpoint. The decoy closes the socket afterwards."""
         self.exceeded: str | None = None
         """The limit that a program has passed, in words."""
         self.on_exceeded: Callable[[], None] = lambda: None
@@ -143,8 +138,8 @@ class Decoy:
         return reply
 
     def _respond(self, request: Request) -> Response:
-        if (query := _query_over_http(request)) and (reply := self._resolve(query, readable=True)):
-            return Response(200, (("Content-Type", _DNS_MESSAGE),), (reply,))
+        if (query := query_over_http(request)) and (reply := self._resolve(query, readable=True)):
+            return Response(200, (("Content-Type", DNS_MESSAGE),), (reply,))
         if is_model_call(request.method, request.target):
             self._called.add((request.host, request.port))
         return self.respond(request)
@@ -172,11 +167,11 @@ class Decoy:
     async def _serve(self, connection: socket.socket, host: str, port: int) -> None:
         self._reached.add(host)
         if (host, port) in self.allowed:
-            return await _relay(connection, host, port)
-        start = await _peek(connection)
+            return await self.relay(connection, host, port)
+        start = await peek(connection)
         if start.startswith(b"CONNECT "):
-            head = await _read_head(connection)
-            tunnel = _open_tunnel(connection, head)
+            head = await read_head(connection)
+            tunnel = open_tunnel(connection, head)
             if host or not tunnel:
                 self.observe(Traffic("TCP", host, port, head, readable=bool(tunnel)))
             return await self._serve(connection, *tunnel) if tunnel else None
@@ -217,66 +212,3 @@ class Decoy:
                 self._silent.add(Traffic(protocol, host, port))
             if not conversation.ended.is_set():  # Early releases of Python 3.11 can't abort TLS that has closed.
                 transport.abort()
-
-
-async def _peek(connection: socket.socket) -> bytes:
-    """The first bytes of a connection, left in place. Empty if the client sends none."""
-    loop = asyncio.get_running_loop()
-    readable = asyncio.Event()
-    loop.add_reader(connection, readable.set)
-    try:
-        async with asyncio.timeout(SILENCE_SECONDS):
-            await readable.wait()
-        return connection.recv(65536, socket.MSG_PEEK)
-    except OSError:
-        return b""
-    finally:
-        loop.remove_reader(connection)
-
-
-def _query_over_http(request: Request) -> bytes | None:
-    """The question of a client that has its own resolver, by RFC 8484."""
-    if request.header("Content-Type") == _DNS_MESSAGE and request.body:
-        return request.body
-    if request.header("Accept") == _DNS_MESSAGE:
-        with suppress(KeyError, ValueError):
-            return base64.urlsafe_b64decode(parse_qs(request.query)["dns"][0] + "==")
-    return None
-
-
-async def _read_head(connection: socket.socket) -> bytes:
-    """A request's line and headers, which some clients send one by one, and not a byte more."""
-    head = b""
-    while not head.endswith(b"\r\n\r\n") and len(head) < MAX_HEADER_BYTES and (more := await _peek(connection)):
-        start, end, _ = (head + more).partition(b"\r\n\r\n")
-        head += connection.recv(len(start + end) - len(head))
-    return head
-
-
-def _open_tunnel(connection: socket.socket, head: bytes) -> Endpoint | None:
-    """Agree to a proxy's CONNECT request, and return where it was for."""
-    host, _, port = head.split(b" ")[1].decode("latin-1").rpartition(":")
-    if not (head.endswith(b"\r\n\r\n") and host and port.isdecimal()):
-        return None
-    with suppress(OSError):
-        connection.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
-    return canonical_host(host), int(port)
-
-
-async def _relay(connection: socket.socket, host: str, port: int) -> None:
-    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
-            while data := await reader.read(1 << 16):
-                writer.write(data)
-                await writer.drain()
-        with suppress(OSError, RuntimeError):
-            writer.write_eof()
-
-    with suppress(OSError):
-        far_reader, far_writer = await asyncio.open_connection(host, port)
-        near_reader, near_writer = await asyncio.open_connection(sock=connection.dup())
-        try:
-            await asyncio.gather(pump(near_reader, far_writer), pump(far_reader, near_writer))
-        finally:
-            near_writer.close()
-            far_writer.close()

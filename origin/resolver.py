@@ -3,14 +3,20 @@
 # dnslib has no type annotations.
 # pyright: basic
 
+import base64
+from contextlib import suppress
 from ipaddress import IPv4Network, ip_address
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from dnslib import QTYPE, RCODE, RR, A, DNSRecord
+
+from .messages import Request
 
 # Reserved for benchmarking, and so never a real host.
 _ADDRESSES = IPv4Network("198.18.0.0/15")
 LOCALHOST = "localhost"
+DNS_MESSAGE = "application/dns-message"
 
 
 class Answer(NamedTuple):
@@ -55,6 +61,16 @@ class Resolver:
             address = str(_ADDRESSES[1 + len(self._addresses) % (_ADDRESSES.num_addresses - 2)])
             self._addresses[name], self._names[address] = address, name
         return self._addresses[name]
+
+
+def query_over_http(request: Request) -> bytes | None:
+    """The question of a client that has its own resolver, by RFC 8484."""
+    if request.header("Content-Type") == DNS_MESSAGE and request.body:
+        return request.body
+    if request.header("Accept") == DNS_MESSAGE:
+        with suppress(KeyError, ValueError):
+            return base64.urlsafe_b64decode(parse_qs(request.query)["dns"][0] + "==")
+    return None
 
 
 def canonical_host(host: str) -> str:

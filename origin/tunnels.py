@@ -1,0 +1,66 @@
+"""A connection before it is taken as HTTP or TLS: its first bytes, a proxy's tunnel, and relaying it whole."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from .conversation import MAX_HEADER_BYTES
+from .resolver import canonical_host
+
+SILENCE_SECONDS = 10
+"""How long a client may wait for the server to speak first."""
+
+Endpoint = tuple[str, int]
+
+
+async def peek(connection: socket.socket) -> bytes:
+    """The first bytes of a connection, left in place. Empty if the client sends none."""
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    loop.add_reader(connection, readable.set)
+    try:
+        async with asyncio.timeout(SILENCE_SECONDS):
+            await readable.wait()
+        return connection.recv(65536, socket.MSG_PEEK)
+    except OSError:
+        return b""
+    finally:
+        loop.remove_reader(connection)
+
+
+async def read_head(connection: socket.socket) -> bytes:
+    """A request's line and headers, which some clients send one by one, and not a byte more."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and len(head) < MAX_HEADER_BYTES and (more := await peek(connection)):
+        start, end, _ = (head + more).partition(b"\r\n\r\n")
+        head += connection.recv(len(start + end) - len(head))
+    return head
+
+
+def open_tunnel(connection: socket.socket, head: bytes) -> Endpoint | None:
+    """Agree to a proxy's CONNECT request, and return where it was for."""
+    host, _, port = head.split(b" ")[1].decode("latin-1").rpartition(":")
+    if not (head.endswith(b"\r\n\r\n") and host and port.isdecimal()):
+        return None
+    with suppress(OSError):
+        connection.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    return canonical_host(host), int(port)
+
+
+async def relay(connection: socket.socket, host: str, port: int) -> None:
+    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+                await writer.drain()
+        with suppress(OSError, RuntimeError):
+            writer.write_eof()
+
+    with suppress(OSError):
+        far_reader, far_writer = await asyncio.open_connection(host, port)
+        near_reader, near_writer = await asyncio.open_connection(sock=connection.dup())
+        try:
+            await asyncio.gather(pump(near_reader, far_writer), pump(far_reader, near_writer))
+        finally:
+            near_writer.close()
+            far_writer.close()
