@@ -37,6 +37,7 @@ class Sealing(Struct, frozen=True):
 
     proved: list[Cell]
     failed: list[Cell]
+    caveat: str
     words: str
     shell: str
     """This and what follows are only what the proved cells were given."""
@@ -98,16 +99,19 @@ def sealing(row: Row) -> Sealing | None:
     failed = [cell for cell in cells if cell.verdict not in ("redirected", *_UNKNOWN)]
     hosts = sorted({host for cell in failed for host in traffic.escaped(cell)})
     still = f": it still reaches {listed(hosts, limit=3)}" if hosts else ""
+    offline = [cell.surface for cell in proved if "needs-download" in row.cells[cell.surface]]
+    caveat = f" ({listed(offline)} only by its offline route)" if offline else ""
     sentences = [
         (failed, "No recipe is known to stop all outside traffic on", still),
         (unknown, "The recipe could not be proved on", ""),
-        (proved, "This recipe was seen to stop all outside traffic on", ""),
+        (proved, "This recipe was seen to stop all outside traffic on", caveat),
     ]
     recipe = (row.probe.recipe if proved else None) or Recipe()
     settings = {name: value for cell in proved for name, value in cell.settings.items() if name != "explicit"}
     return Sealing(
         proved=proved,
         failed=failed,
+        caveat=caveat,
         words=" ".join(f"{start} {row.scope(c.surface for c in on)}{end}." for on, start, end in sentences if on),
         shell="\n".join(_export(*item) for item in (settings | recipe.env).items()),
         code=recipe.code and recipe.code.strip(),

@@ -45,9 +45,9 @@ def across(table: list[Row], verdicts: Collection[str] = FINDINGS) -> list[Findi
     odd: list[Finding] = []
     plain: list[Cell] = []
     for row in table:
-        cells = grouped((cell for cell in row.all_cells if shown(cell) in verdicts), partial(is_odd, row))
-        plain += cells.get(False, [])
-        for block in _blocks(cells.get(True, [])):
+        own, usual = odd_and_plain(row, verdicts)
+        plain += usual
+        for block in _blocks(own):
             odd.append(Finding(_under(block), f"in {row.naming(block)}", _what(block), block))
     common: list[Finding] = []
     for (lever, *_), cells in grouped(plain, lambda c: (c.lever, c.verdict, _carried(c))).items():
@@ -65,8 +65,13 @@ def measured(table: list[Row], lever: str) -> list[str]:
     return [row.name for row in table if any(c.verdict not in ("broken", "unsupported") for c in row.under(lever))]
 
 
-def is_odd(row: Row, cell: Cell) -> bool:
-    """Whether something escaped, other than a model call to where the control's goes."""
+def odd_and_plain(row: Row, verdicts: Collection[str] = FINDINGS) -> tuple[list[Cell], list[Cell]]:
+    """In an odd cell, what escaped was not a model call to where the control's goes."""
+    cells = grouped((cell for cell in row.all_cells if shown(cell) in verdicts), partial(_is_odd, row))
+    return cells.get(True, []), cells.get(False, [])
+
+
+def _is_odd(row: Row, cell: Cell) -> bool:
     control = row.cells[cell.surface].get(CONTROL)
     hosts = set(traffic.leaked_calls(cell))
     if hosts and control and shown(control) == DEFAULT:
@@ -112,7 +117,7 @@ def downloads(row: Row) -> list[str]:
     """A sentence for each surface whose default route was seen to reach outside, beside its model calls."""
     return [
         f"The default route of {cell.surface} needs a download from {listed(hosts, limit=3)}. "
-        "Its other levers were measured by the offline route."
+        f"Its other levers were measured by the offline route, {row.uses(cell.surface)}."
         for cell in row.under("needs-download")
         if (hosts := list(traffic.by_place(traffic.harmless(cell))))
     ]

@@ -65,7 +65,8 @@ def _recipe(row: Row) -> str:
         return ""
     if recipe.failed:
         return "**none**" + f" for {literal(row.scope(c.surface for c in recipe.failed))}" * bool(recipe.proved)
-    return "not proved" if any(cell.verdict in ("broken", "unproven") for cell in row.under("recipe")) else "works"
+    unknown = any(cell.verdict in ("broken", "unproven") for cell in row.under("recipe"))
+    return "not proved" if unknown else literal(f"works{recipe.caveat}")
 
 
 def _verdicts(cells: list[Cell]) -> str:

@@ -8,7 +8,7 @@ from .advice import advise, sealing
 from .glossary import FINDINGS, MAIN_LEVERS, PROVIDER_TITLES, lever_gloss
 from .grid import grid
 from .results import Cell
-from .table import Row, levers, replay_summary, shown
+from .table import Row, levers, replay_summary
 from .text import WIDTH, counted, grouped, listed, printable, section, wrapped
 
 _MAX_ODDITIES = 5
@@ -21,13 +21,13 @@ def overview(table: list[Row]) -> Iterator[str]:
     """The main levers and replay. The rest has a bounded length, so that the whole stays near one screen."""
     body = [line for r in table for line in _collapsed(r, r.surfaces("openai"), MAIN_LEVERS, *replay_summary(r))]
     yield grid(["framework (OpenAI surfaces)", *MAIN_LEVERS, "replay", "result"], body)
-    found = [(row, cell) for row in table for cell in row.all_cells if shown(cell) in FINDINGS]
-    plain = [cell for row, cell in found if cell.lever not in _UNSURPRISING and not findings.is_odd(row, cell)]
+    found = [(row, *findings.odd_and_plain(row)) for row in table]
+    plain = [cell for *_, cells in found for cell in cells if cell.lever not in _UNSURPRISING]
     leaks = [cell for cell in plain if cell.verdict != "misrouted"]
     yield _by_lever(f"Leaked, on one surface or more: {findings.where_calls_go(leaks, 2)}", leaks, table)
     astray = [cell for cell in plain if cell.verdict == "misrouted"]
     yield _by_lever("Misrouted, on one surface or more: a call reaches the wrong gateway or path", astray, table)
-    oddities = [line for row in table for line in _oddities(row)]
+    oddities = [line for row, odd, _ in found for line in _oddities(row, odd)]
     if len(oddities) > _MAX_ODDITIES + 1:
         oddities[_MAX_ODDITIES:] = [f"And {len(oddities) - _MAX_ODDITIES} more such escapes."]
     yield section("Also", [*oddities, *_caveats(table)])
@@ -70,10 +70,12 @@ def _by_lever(title: str, cells: list[Cell], table: list[Row]) -> str:
         measured = findings.measured(table, lever)
         count = f"{len(own)} of {len(measured)}"
         rest = [name for name in measured if name not in own]
+        # "All but" would clear a framework that has another kind of finding under this lever.
+        clear = not any(cell.verdict in FINDINGS for name in rest for cell in by_name[name].under(lever))
         choices = [
             listed(by_name[name].naming(own[name]) for name in own),
             listed(own),
-            f"{count}: all but {listed(rest)}" if rest else count,
+            *([f"{count}: all but {listed(rest)}" if rest else count] if clear else []),
             *(f"{count}: {listed(own, limit)}" for limit in range(_MAX_NAMES, 0, -1)),
         ]
         fitting = next((choice for choice in choices if len(choice) <= WIDTH - width - 4), count)
@@ -81,9 +83,9 @@ def _by_lever(title: str, cells: list[Cell], table: list[Row]) -> str:
     return section(title, lines)
 
 
-def _oddities(row: Row) -> Iterator[str]:
+def _oddities(row: Row, odd: list[Cell]) -> Iterator[str]:
     """A line for each place that something escapes to, besides the provider's own routes."""
-    cells = [c for c in row.all_cells if shown(c) in FINDINGS and c.lever != "recipe" and findings.is_odd(row, c)]
+    cells = [cell for cell in odd if cell.lever != "recipe"]
     escapes = ((where, things, cell) for cell in cells for where, things in traffic.escaped(cell).items())
     for where, seen in grouped(escapes, lambda escape: escape[0]).items():
         things = list(dict.fromkeys(thing for _, things, _ in seen for thing in things))
@@ -102,4 +104,5 @@ def _caveats(table: list[Row]) -> Iterator[str]:
         yield f"Some cells are unproven in {listed(names)}."
     for row in (row for row in table if not row.surfaces("openai")):
         for advice in advise(row):
-            yield f"{row.name} has no OpenAI surface here. For {row.scope(advice.surfaces)}: {advice.words}."
+            title = PROVIDER_TITLES[advice.provider]
+            yield f"{row.name} has no OpenAI surface here. What redirects its {title} calls: {advice.words}."

@@ -77,6 +77,9 @@ class Row(Struct):
         """The framework, with the surfaces of these cells. A user's own program has only one."""
         return f"{self.name} ({self.scope(cell.surface for cell in cells)})" if self.probe else self.name
 
+    def uses(self, surface: str) -> str:
+        return self.probe.surfaces[surface].uses if self.probe and surface in self.probe.surfaces else ""
+
     def argument(self, surface: str) -> str:
         declared = self.probe.surfaces.get(surface) if self.probe else None
         return declared.explicit if declared and declared.explicit else "the argument"
@@ -99,7 +102,8 @@ class Row(Struct):
 def rows(results: Results) -> list[Row]:
     table = {name: Row(name, results.frameworks.get(name)) for name in store.names(results)}
     for cell in sorted(results.cells, key=lambda cell: lever_rank(cell.lever)):
-        table[cell.framework].cells.setdefault(cell.surface, {})[cell.lever] = cell
+        name, surface, lever = cell.id.split("/")
+        table[name].cells.setdefault(surface, {})[lever] = cell
     for replay in sorted(results.replays, key=lambda replay: _surface_rank(replay.id.partition("/")[2])):
         name, surface = replay.id.split("/")
         table[name].cells.setdefault(surface, {})
@@ -123,7 +127,7 @@ def levers(cells: Iterable[Cell]) -> list[str]:
 
 def shown(cell: Cell) -> str:
     """The verdict. The control is meant to go to production, so there a leak is only the default."""
-    return DEFAULT if cell.lever == CONTROL and cell.verdict == "leaked" else cell.verdict
+    return DEFAULT if cell.verdict == "leaked" and cell.lever == CONTROL else cell.verdict
 
 
 def spread(cells: Iterable[Cell]) -> dict[str, list[Cell]]:

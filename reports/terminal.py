@@ -101,13 +101,12 @@ def _notes(notes: Iterable[str]) -> str:
 
 
 def _evidence(row: Row, cell: Cell) -> Iterator[str]:
-    surface = row.probe.surfaces.get(cell.surface) if row.probe else None
     facts = {
         "Seen": story(cell),
         "Verdict": "" if shown(cell) == DEFAULT else VERDICTS[cell.verdict],
         "Lever": lever_meaning(cell.lever),
         "Measured": f"{_heading(row)}, in the {cell.fence} fence",
-        "Uses": surface.uses if surface else "",
+        "Uses": row.uses(cell.surface),
         "Argument": row.argument(cell.surface) if "explicit" in cell.settings else "",
     }
     yield section(f"{cell.id}: {shown(cell)}", (f"{k:<10}{fact}" for k, fact in facts.items() if fact), " " * 12)

@@ -78,6 +78,7 @@ def test_a_download_before_the_call_is_reported():
     content = store.merge([measured("acme"), results(fetching)])
     assert "A download comes before the call in acme (embeddings)." in words(content)
     assert "embeddings needs a download from tables.acme.test" in words(content, detail=True)
+    assert "on chat and embeddings (embeddings only by its offline route)." in words(content, detail=True)
 
 
 def test_one_lever_over_many_frameworks_is_a_line_each():
@@ -89,6 +90,13 @@ def test_one_lever_over_many_frameworks_is_a_line_each():
 def test_what_most_frameworks_share_is_said_once():
     text = words(store.merge(measured(f"f{number}") for number in range(20)))
     assert text.count("dotenv") == 1 and "20 of 20" in text
+
+
+@pytest.mark.parametrize(("verdict", "cleared"), [("redirected", True), ("split", False)])
+def test_all_but_never_clears_a_framework_from_which_something_escapes(verdict, cleared):
+    other = measured("other", {"chat/dotenv": verdict, "embeddings/dotenv": verdict})
+    text = words(store.merge([other, *(measured(f"f{number}") for number in range(20))]))
+    assert "20 of 21" in text and ("all but other" in text) == cleared
 
 
 @pytest.mark.parametrize("detail", [False, True])

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,9 @@ def show(
     ] = None,
 ) -> None:
     """Answer from the published table, at once and offline. For one cell, show its evidence."""
+    # Looking for garbage would take a seventh of so short a run.
+    gc.freeze()
+    gc.disable()
     from ...reports import lookup, terminal
 
     found = lookup.look_up(selectors or [], results)
