@@ -1,5 +1,7 @@
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from baseprobe.harness.probes import find_probes
@@ -15,9 +17,11 @@ from baseprobe.reports.history import (
     published_history,
     since,
 )
+from baseprobe.reports.history_text import since_lines
 from local_index import LocalIndex, baseprobe, client, command, publish
 
 DEAF, OBEYS = client("NOTHING"), client("OPENAI_BASE_URL")
+SAMPLE = Path(__file__).parent / "samples/history-1.json"
 CELL = "acme/chat/OPENAI_BASE_URL"
 ARGUMENTS = ("history", "acme", "--only", CELL, "--out", "out")
 
@@ -44,6 +48,7 @@ def test_bisecting_names_the_release_and_leaves_nothing_on_disk(index):
     assert (len(found.tried), found.releases) == (2 + 4, 17)
     assert since(found)[CELL] == Since(verdict="redirected", release="1.11", or_earlier=False)
     assert result.stdout.startswith("1.11 (2024-12-01), after 1.10\n")
+    assert "\n  chat/OPENAI_BASE_URL: redirected since 1.11\n" in result.stdout
     assert "can miss a change that was later undone" in " ".join(result.stdout.split())
     assert not [*index.cache.glob("histories/*"), *index.cache.glob("environments/*"), *index.cache.glob("bytecode/*")]
 
@@ -61,6 +66,7 @@ def test_shards_merge_to_the_whole_even_when_one_starts_at_a_release_that_does_n
     whole, result = history(index, "--all")
     assert steps(whole) == [("1.0", "1.1", 0, "leaked"), ("1.1", "1.3", 1, "redirected")]
     assert "1.2: it did not install" in result.stdout
+    assert "redirected since 1.3 or earlier" in result.stdout
     parts = [history(index, "--all", "--shard", shard)[0] for shard in ("2/2", "1/2")]
     assert encode_history(merge_histories(parts)["acme"]) == encode_history(whole)
     assert steps(history(index, "--shard", "2/2")[0]) == steps(whole)[1:]
@@ -70,14 +76,25 @@ def test_shards_merge_to_the_whole_even_when_one_starts_at_a_release_that_does_n
         merge_histories([*parts, whole])
 
 
-def test_an_interrupted_history_resumes(index):
+def test_report_merges_the_shards_into_the_file_of_one_whole_run(index, tmp_path):
+    publish(index, DEAF, DEAF, OBEYS, OBEYS)
+    for out, shard in {"whole": [], **{f"part{n}": ["--shard", f"{n}/3"] for n in (1, 2, 3)}}.items():
+        baseprobe(index, *ARGUMENTS, "--from", "1.0", "--all", *shard, "--out", tmp_path / out)
+    parts = sorted(tmp_path.glob("part*/history/acme.json"))
+    subprocess.run([sys.executable, "-m", "baseprobe.harness", "report", *parts, "--out", "merged"], cwd=tmp_path)
+    merged, whole = ((tmp_path / out / "history/acme.json").read_bytes() for out in ("merged", "whole"))
+    assert merged == whole
+
+
+def test_an_interrupted_history_resumes_even_after_a_new_release(index):
     publish(index, OBEYS, OBEYS, OBEYS, OBEYS)
     started = command(index, *ARGUMENTS, "--from", "1.0", "--all")
     with subprocess.Popen(started, stderr=subprocess.PIPE, text=True, cwd=index.folder.parent) as process:
         assert any("Measured acme 1.1" in line for line in process.stderr)
         process.send_signal(signal.SIGKILL)
+    index.wheel("acme", "1.4", "2025-01-01", OBEYS)
     found, result = history(index, "--all")
-    assert len(found.tried) == 4
+    assert len(found.tried) == 5
     assert "acme 1.0" not in result.stderr
     assert not list(index.cache.glob("histories/*"))
 
@@ -89,7 +106,7 @@ def test_an_index_that_goes_away_stops_the_search_and_blames_no_release(index, m
     monkeypatch.setenv("UV_OFFLINE", "1")
     result = baseprobe(index, *ARGUMENTS, "--from", "1.0")
     assert result.returncode == 3
-    assert "Stopped at 1.1: the package index could not be reached" in result.stderr
+    assert "Stopped at 1.1, as it did not install: the package index could not be reached" in result.stderr
 
 
 def test_a_range_in_which_nothing_installs_is_not_called_unchanged(index):
@@ -119,6 +136,26 @@ def test_bad_input_gets_one_line(index, arguments, message):
 def test_a_file_that_is_no_history_is_refused(data):
     assert not is_history(data)
     with pytest.raises(BadResults, match="is not a history"):
+        decode_history(data, "file")
+
+
+def test_a_stored_history_opens_whole():
+    found = load_history(SAMPLE)
+    assert encode_history(found) == SAMPLE.read_bytes()
+    assert "chat/OPENAI_BASE_URL and chat/both: redirected since 1.3.0" in since_lines(found)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'{"schema": 2, "steps": {}}', "Upgrade baseprobe"),
+        (b'{"shard": {"index": 1, "count": 99999999999, "plan": ""}, ' + SAMPLE.read_bytes()[1:], "there is no shard"),
+        (SAMPLE.read_bytes().replace(b"openai/chat/both", b"both"), "is not the id of"),
+    ],
+    ids=["schema", "shard", "id"],
+)
+def test_a_newer_schema_or_an_impossible_value_is_refused(data, message):
+    with pytest.raises(BadResults, match=message):
         decode_history(data, "file")
 
 

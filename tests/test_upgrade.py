@@ -56,6 +56,15 @@ def test_a_change_stays_unconfirmed_if_the_old_release_breaks_on_newer_dependenc
     assert (result.returncode, "unconfirmed" in result.stdout, "doing" in result.stdout) == (1, True, False)
 
 
+def test_another_change_in_the_cold_run_does_not_confirm_the_first(index):
+    publish(index, "from sdk import call", client("NOTHING"), requires=["sdk"])
+    index.wheel("sdk", "1.0", "2023-01-01", client("OPENAI_BASE_URL"))
+    refuse = "    assert 'OPENAI_BASE_URL' not in os.environ\n    url ="
+    index.wheel("sdk", "2.0", "2024-01-20", client("NOTHING").replace("    url =", refuse))
+    result = upgrade(index, "1.0", "1.1", "--only", "*/OPENAI_BASE_URL")
+    assert ("redirected → leaked" in result.stdout, "unconfirmed" in result.stdout) == (True, True)
+
+
 def test_a_release_that_does_not_install_is_never_called_unchanged(index):
     publish(index, None, client("OPENAI_BASE_URL"))
     result = upgrade(index, "1.0", "1.1", "--only", "*/OPENAI_BASE_URL")
