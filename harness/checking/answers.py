@@ -49,11 +49,10 @@ def of_search(finding: Finding, program: Program, dotenvs: Dotenvs) -> Answer:
     if verdict == "redirected":
         return _answer([*blocks, _prescription(finding)], Exit.OK)
     blocks += map(_block, obstacles(run, program))
-    if not finding.is_complete and run.ending.how != "failed":
-        reason = run.ending.reason or "it was interrupted"
-        return _answer([*blocks, _block(f"No answer: the search stopped early, as {reason}.")], Exit.NOT_MEASURED)
-    under = f"With {listed(names) or 'nothing'} set"
-    if verdict not in FINDINGS or not names:
+    if finding.stopped:
+        return _answer([*blocks, _block(f"No answer: the search stopped, as {finding.stopped}.")], Exit.NOT_MEASURED)
+    under = f"With {listed(names)} set"
+    if verdict not in FINDINGS:
         if not run.called and any(each.called for each in finding.runs):
             blocks.append(_block("An earlier run did call a model. If the program caches answers, turn that off."))
         conclusion = f"No answer ({verdict}). {under}, {_without_call(run)}{run.cell.reason}."
@@ -94,7 +93,7 @@ def _prescription(finding: Finding) -> str:
     # The run was without these, and one of them may outrank what is prescribed.
     others = [name for name in finding.levers if name in os.environ and name not in finding.telling.cell.settings]
     lines = [f"unset {' '.join(others)}"] * bool(others) + [f"export {name}={url}" for name, url in exports.items()]
-    doubt = "" if finding.is_complete or len(exports) == 1 else " The search stopped early, so fewer may do."
+    doubt = f" Fewer may do, but {finding.stopped}." if finding.stopped and len(exports) > 2 else ""
     return _block(f"To redirect every call, set this. The run {finding.telling.cell.id} proved it.{doubt}", lines)
 
 
@@ -126,6 +125,7 @@ def _recipes(run: Run) -> Iterator[str]:
     if escapes := [request for request in run.cell.requests if request.escapes and not request.model_call]:
         for row, recipe in matching(escapes, store.published())[:3]:
             lines = [*recipe.shell.splitlines(), *(recipe.code or "").splitlines()]
+            lines += [f"# For {listed(surfaces)}, also: {words}" for words, surfaces in recipe.arguments.items()]
             yield _block(f"{row.name} {row.version} sends the same, and this recipe stops it there:", lines)
 
 

@@ -81,7 +81,6 @@ def stop(port: int) -> bool:
 
 
 def conduct(report: Callable[[str, object], object], port: int, driver: str, command: list[str]) -> None:
-    report("starting", "")
     try:
         server = subprocess.Popen(command)
     except OSError as error:
@@ -106,6 +105,6 @@ def conduct(report: Callable[[str, object], object], port: int, driver: str, com
 
 if __name__ == "__main__":
     # Ctrl-C is for the server and the driver. A handler, since they would inherit SIG_IGN.
-    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGINT, lambda _number, _frame: None)
     _, _, descriptor, ready, drive, *program = sys.argv
     conduct(lambda state, detail: os.write(int(descriptor), f"{state} {detail}\n".encode()), int(ready), drive, program)

@@ -16,9 +16,10 @@ from .streams import Input, Output
 
 GRACE_SECONDS = 3
 """For a program that is interrupted to send what it sends at exit."""
+TIMED_OUT = "it was still running at the time limit"
 
 _STAGES = {
-    "starting": "before the server listened on port {port}",
+    "": "before the server listened on port {port}",
     "driving": "while the driver ran",
     "stopping": "while the server was stopping",
 }
@@ -50,7 +51,8 @@ class Launcher:
             report.seek(0)
             state, _, detail = report.read().decode().strip().rpartition("\n")[2].partition(" ")
         if cut:
-            return Ending("cut-short", f"{cut} {_STAGES.get(state, '').format(port=self._program.ready)}".strip())
+            stage = _STAGES.get(state, "").format(port=self._program.ready) if self._program.drive else ""
+            return Ending("cut-short", f"{cut} {stage}".strip())
         if self._program.drive:
             return self._driven_ending(state, detail)
         return self._ending("it", enclosure.process.returncode or 0)
@@ -79,14 +81,16 @@ class Launcher:
         await asyncio.wait(waits, timeout=self._program.seconds, return_when=asyncio.FIRST_COMPLETED)
         cut = None
         if not ended.done():
-            limit = f"it was still running at the time limit of {self._program.seconds} s"
+            limit = f"{TIMED_OUT} of {self._program.seconds} s"
             cut = "it was interrupted" if self.interrupted.is_set() else limit
             enclosure.signal(signal.SIGINT)
             await asyncio.wait([ended], timeout=GRACE_SECONDS)
             enclosure.kill()
         for task in filter(None, [waits[1], feeding]):
             task.cancel()
-        await asyncio.gather(*filter(None, [ended, collecting]))
+        await ended
+        if collecting:
+            await collecting
         return cut
 
     def _driven_ending(self, state: str, detail: str) -> Ending:

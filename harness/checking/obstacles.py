@@ -33,7 +33,7 @@ def obstacles(run: Run, program: Program) -> Iterator[str]:
     yield from _services([r for r in outside if r.host not in indexes and r.port != program.ready], stumbled)
     if stumbled and (down := _unreachable(program)):
         yield f"Nothing answers at {listed(map(host_and_port, down))}, which --allow names. Start it first."
-    if "time limit" in run.ending.reason:
+    if run.timed_out:
         server = "" if program.drive else " If it is a server, add --drive COMMAND --ready PORT."
         yield f"If it needs longer, raise --timeout.{server}"
     elif run.ending.how == "failed" and run.called:

@@ -16,9 +16,9 @@ def matching(escapes: Iterable[Request], published: Results) -> list[tuple[Row, 
     return [
         (row, recipe)
         for row in rows(published)
-        if any(_mark(request) in marks for cell in row.all_cells for request in cell.requests)
+        if (surfaces := {cell.surface for cell in row.all_cells if marks.intersection(map(_mark, cell.requests))})
         and (recipe := sealing(row))
-        and recipe.state == "works"
+        and any(cell.surface in surfaces for cell in recipe.proved)
     ]
 
 

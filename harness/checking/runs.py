@@ -27,10 +27,10 @@ from ..levers import KEY
 from ..reruns.trust import bundle, trusted
 from .addresses import is_container_daemon, named_by, proxies, spellings
 from .dotenvs import read_dotenvs
-from .launch import Launcher
+from .launch import TIMED_OUT, Launcher
 from .program import Program
 from .secrets import Secrets
-from .streams import KEPT_OUTPUT_BYTES, Input, Output
+from .streams import SHOWN_LINES, Input, Output
 from .variables import KNOWN
 from .watch import Seen, Watch
 
@@ -56,6 +56,10 @@ class Run:
     @property
     def called(self) -> bool:
         return any(request.model_call for request in self.cell.requests)
+
+    @property
+    def timed_out(self) -> bool:
+        return self.ending.reason.startswith(TIMED_OUT)
 
 
 def say(line: str) -> None:
@@ -88,7 +92,7 @@ class Runner:
             ending = await self._launcher.launch(decoy, env, self._local_ports(lever, settings), output)
             seen = watch.search()
             if output:
-                self._show(secrets.shown_lines(output.lines()), output.is_cut)
+                self._show(secrets.shown_lines(output.lines()))
             urls = [_shown_url(gateway, secrets) for gateway in lever.gateways]
         if decoy.exceeded:
             ending = Ending("overran", f"it {decoy.exceeded}")
@@ -123,13 +127,13 @@ class Runner:
             requests=in_order(requests),
         )
 
-    def _show(self, lines: list[str], is_cut: bool) -> None:
+    def _show(self, lines: list[str]) -> None:
         if lines and lines == self._last_output:
             say("  (the same output)")
         else:
-            if is_cut:
-                say(f"  (the last {KEPT_OUTPUT_BYTES >> 10} KiB of its output)")
-            for line in lines:
+            if len(lines) > SHOWN_LINES:
+                say(f"  (the last {SHOWN_LINES:,} lines of its output)")
+            for line in lines[-SHOWN_LINES:]:
                 say(f"  | {line.expandtabs()}")
         self._last_output = lines
 

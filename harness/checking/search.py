@@ -20,8 +20,8 @@ class Finding:
     """The run that the answer rests on: the one that proves it, or else the one with the most set."""
     variables: Sequence[Variable]
     """What that run set."""
-    is_complete: bool
-    """Whether the search went to its end. If not, a set that works may not be the smallest."""
+    stopped: str | None
+    """Why the search did not go to its end."""
     levers: list[str]
     """Every variable that was unset."""
 
@@ -36,8 +36,8 @@ class Search:
     async def find(self) -> Finding:
         control = await self._run()
         # Each further run would stop at the same place, perhaps after the whole time limit.
-        if not control.called and (control.ending.how == "overran" or self._is_hopeless(control)):
-            return self._finding((), complete=False)
+        if not control.called and _is_hopeless(control):
+            return self._finding((), control.ending.reason)
         while not self._stopped:
             if untried := [each for each in self._variables.values() if (each,) not in self._runs]:
                 await self._try_alone(untried[0])
@@ -46,16 +46,14 @@ class Search:
             else:
                 await self._run(*everything)
         everything = tuple(self._variables.values())
-        complete = not self._stopped and await self._narrow(everything)
+        narrowed = await self._narrow(everything)
+        stopped = "it was interrupted" if self._stopped else None if narrowed else "there were too many sets to try"
         fallback = everything if everything in self._runs else list(self._runs)[-1]
-        return self._finding(self._proven() or fallback, complete=complete)
+        return self._finding(self._proven() or fallback, stopped)
 
     @property
     def _stopped(self) -> bool:
         return self._runner.interrupted.is_set()
-
-    def _is_hopeless(self, control: Run) -> bool:
-        return bool(control.seen.installing and control.ending.how == "failed") or "time limit" in control.ending.reason
 
     def _proven(self) -> tuple[Variable, ...] | None:
         working = [tried for tried, run in self._runs.items() if run.cell.verdict == "redirected"]
@@ -83,7 +81,7 @@ class Search:
                 return False
             if (await self._run(*variables)).cell.verdict == "redirected":
                 return True
-        return not self._stopped
+        return True
 
     async def _run(self, *variables: Variable) -> Run:
         name = "+".join(variable.name for variable in variables) or CONTROL
@@ -97,5 +95,9 @@ class Search:
             self._variables.setdefault(variable.name, variable)
         return run
 
-    def _finding(self, variables: tuple[Variable, ...], *, complete: bool) -> Finding:
-        return Finding(list(self._runs.values()), self._runs[variables], variables, complete, self._levers)
+    def _finding(self, variables: tuple[Variable, ...], stopped: str | None) -> Finding:
+        return Finding(list(self._runs.values()), self._runs[variables], variables, stopped, self._levers)
+
+
+def _is_hopeless(run: Run) -> bool:
+    return run.ending.how == "overran" or run.timed_out or (run.ending.how == "failed" and bool(run.seen.installing))

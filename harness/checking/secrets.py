@@ -84,11 +84,12 @@ class Secrets:
         withheld = set[int]()
         for span in self.prompts.spans(b"".join(bones)):
             withheld.update(range(bisect_right(ends, span.start), bisect_right(ends, span.stop - 1) + 1))
-        return [
-            "{prompt}" if number in withheld else self._without_keys(line)
+        kept = [
+            "{prompt}" if number in withheld else line
             for number, line in enumerate(lines)
             if not {number - 1, number} <= withheld
         ]
+        return self._without_keys("\n".join(kept)).splitlines()
 
     def _held_by(self, text: str) -> set[Canary]:
         return self.carried(Traffic("TCP", "", 0, _bytes(text)), {})[0]

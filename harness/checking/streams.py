@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 from .spool import Spool
 
-KEPT_OUTPUT_BYTES = 256 << 10
+SHOWN_LINES = 2000
+KEPT_BYTES = 4 << 20
+"""Far more than is shown, since a prompt is known by its opening."""
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FRAMES = r"Traceback \(most recent call last\):\n(?: .*\n)*+"
@@ -67,16 +69,16 @@ class Output:
 
     def __init__(self) -> None:
         self._kept = bytearray()
-        self.is_cut = False
+        self._is_cut = False
 
     async def collect(self, program: asyncio.StreamReader) -> None:
         while data := await program.read(1 << 16):
             self._kept += data
-            if len(self._kept) > KEPT_OUTPUT_BYTES:
-                self.is_cut = True
-                del self._kept[:-KEPT_OUTPUT_BYTES]
+            if len(self._kept) > KEPT_BYTES:
+                self._is_cut = True
+                del self._kept[:-KEPT_BYTES]
 
     def lines(self) -> list[str]:
         text = _INTERRUPTION.sub("", _COLOUR.sub("", self._kept.decode(errors="replace")))
         # A line that lost its start may begin in the middle of a key.
-        return text.rstrip().splitlines()[self.is_cut :]
+        return text.rstrip().splitlines()[self._is_cut :]

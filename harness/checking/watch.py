@@ -30,7 +30,7 @@ MAX_PATHS = 1000
 MAX_KINDS = 10_000
 MAX_MODELS = 100
 
-_INSTALLER = re.compile(r"(?i)(pip|uv|poetry|pdm|hatch|pipenv|conda|npm|pnpm|yarn|bun|cargo|bundler)[/ ]")
+_INSTALLER = re.compile(r"(?i)(pip|uv|poetry|pdm|hatch|pipenv|conda|npm|pnpm|yarn|cargo|bundler)[/ ]")
 _INDEX_PAGE = re.compile(r"/simple/[\w.-]+/$")
 
 
@@ -91,7 +91,7 @@ class Watch:
         else:
             held = contents(request)
             if held and sum(self._secrets.prompts.add(text) for text in held.texts if text != CANNED_ANSWER):
-                carries |= {"prompt"}
+                carries |= frozenset[Canary](["prompt"])
             line = dataclasses.replace(request, headers=(), body=b"")
             self._note_call(_Note(line, carries, held.model[:1000] if held else "", readable=held is not None))
         for key in keys:
@@ -136,7 +136,7 @@ class Watch:
         if model and len(models := seen.models.setdefault(request, set())) < MAX_MODELS:
             models.add(self._secrets.shown(model)[:100])
         if request.to == "outside":
-            if _INSTALLER.match(sent.header("User-Agent") or "") or _INDEX_PAGE.search(sent.path):
+            if _is_installing(sent):
                 seen.installing.add(request)
         elif request.model_call and not any(
             gateway.scheme == sent.scheme and gateway.serves(sent.host, sent.port, sent.target)
@@ -146,3 +146,9 @@ class Watch:
 
     def close(self) -> None:
         self._spool.close()
+
+
+def _is_installing(request: messages.Request) -> bool:
+    if request.path.endswith("/npm"):  # npm asks for news of itself, whatever it is running.
+        return False
+    return bool(_INSTALLER.match(request.header("User-Agent") or "") or _INDEX_PAGE.search(request.path))
