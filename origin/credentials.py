@@ -20,7 +20,7 @@ _HARMLESS_NAME = re.compile(r"idempotency|ratelimit|token[-_](count|limit)", re.
 _PARAMETER = re.compile(r"(?<=[?&;])([\w.%-]+)=([^&#\s'\"]*)")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]+@")
 # A gateway may take its key under any name, as Azure Functions does under `code`.
-_OPAQUE = re.compile(r"(?=\D*\d)(?![\d-]+(preview)?$)[\w%+/=~.-]{20,}")
+_OPAQUE = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}")
 
 
 @lru_cache(maxsize=1024)
@@ -44,7 +44,7 @@ def redact_request(request: Request) -> Request:
 
 
 def _redact_parameter(found: re.Match[str]) -> str:
-    return f"{found[1]}={REDACTED}" if is_secret_name(found[1]) or _OPAQUE.fullmatch(found[2]) else found[0]
+    return f"{found[1]}={REDACTED}" if is_secret_name(found[1]) or _OPAQUE.search(found[2][:200]) else found[0]
 
 
 def _redact_header(name: str, value: str) -> str:

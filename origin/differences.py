@@ -27,6 +27,7 @@ _BOUNDARY = re.compile(r'boundary="?([^";]+)')
 # These describe the route that a request took, which differs between recording and replay.
 _ROUTE_HEADERS = frozenset({"host", "proxy-connection", "proxy-authorization"})
 _ABSENT = object()
+_IGNORED = "\0ignored"
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,4 +200,6 @@ def _remove(value: Any, field: Field) -> None:
         elif isinstance(value, dict):
             del holder[key]
         else:
-            holder[key] = None  # Later items keep their indexes.
+            holder[key] = _IGNORED  # Later items keep their indexes.
+    while isinstance(value, list) and holder and holder[-1] is _IGNORED:
+        holder.pop()

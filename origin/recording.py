@@ -4,7 +4,7 @@ import errno
 import hashlib
 import mmap
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
@@ -30,7 +30,9 @@ _CHECK_BYTES = len(_CHECK % (b"0" * _CHECK_DIGITS))
 _END_OF_ENTRY = b"\n}"
 _LINE = re.compile(r"[^\n]*\n+|[^\n]+")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): ([^\x00-\x08\n-\x1f\x7f\u0100-\U0010ffff]*)", re.ASCII)
-_INDENTS: dict[str, int] = {"compact": -1, "spaced": 0, "indented": 2}
+_TOO_DEEP = b"\n" + b"  " * 64
+_Layout = Literal["compact", "spaced", "indented"]
+_INDENTS: dict[_Layout, int] = {"compact": -1, "spaced": 0, "indented": 2}
 _MALFORMED = (ValueError, RecursionError, msgspec.MsgspecError)
 _RESTORE = "Restore it, or record again."
 
@@ -81,7 +83,7 @@ class Recording:
 class _Body(Struct, omit_defaults=True):
     """Exactly the bytes that were sent, in the first of three forms that can hold them."""
 
-    layout: Literal["compact", "spaced", "indented"] | None = None
+    layout: _Layout | None = None
     json: Raw = Raw()
     lines: list[str] = []
     base64: bytes = b""
@@ -112,7 +114,7 @@ class Writer:
         self._file = file
         self._size = 0
         self._seal = hashlib.sha256()
-        self._append(opening)
+        self._append(_text(opening))
         self.fingerprint = self.seal
 
     @property
@@ -120,14 +122,14 @@ class Writer:
         return self._seal.hexdigest()
 
     def add(self, step: Step) -> None:
-        self._append(_stored(self.steps + 1, step))
+        self._append(_step_text(self.steps + 1, step))
         self.steps += 1
 
     def finish(self, ending: Ending) -> None:
-        self._append(ending)
+        self._append(_text(ending))
 
-    def _append(self, entry: Struct) -> None:
-        text = memoryview(msgspec.json.format(msgspec.json.encode(entry)))[: -len(_END_OF_ENTRY)]
+    def _append(self, entry: bytes) -> None:
+        text = memoryview(entry)[: -len(_END_OF_ENTRY)]
         digest = hashlib.sha256(text)
         check = _CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n"
         if self._size + len(text) + len(check) > MAX_BYTES:
@@ -236,17 +238,29 @@ def _decode(entry: bytes, kind: type[_Entry]) -> _Entry:
     return msgspec.json.decode(entry, type=kind)
 
 
-def _stored(number: int, step: Step) -> _Step:
+def _text(entry: Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(entry))
+
+
+def _step_text(number: int, step: Step) -> bytes:
+    # Deep nesting would swell when indented, and might not be read back.
+    with suppress(RecursionError):
+        if _TOO_DEEP not in (text := _text(_stored(number, step, _as_json))):
+            return text
+    return _text(_stored(number, step, _as_lines))
+
+
+def _stored(number: int, step: Step, stored_body: Callable[[bytes], _Body]) -> _Step:
     request, response = step.exchange.request, step.exchange.response
     return _Step(
         number,
         request.method,
         url_of(request),
         [f"{name}: {value}" for name, value in request.headers],
-        _stored_body(request.body),
+        stored_body(request.body),
         response.status,
         [f"{name}: {value}" for name, value in response.headers],
-        _stored_body(b"".join(response.chunks)),
+        stored_body(b"".join(response.chunks)),
         response.cut,
         step.model,
         step.fault,
@@ -271,17 +285,22 @@ def _headers(lines: list[str]) -> Headers:
     return tuple([(header[1], header[2]) for header in found])
 
 
-def _stored_body(body: bytes) -> _Body:
+def _as_json(body: bytes) -> _Body:
+    # Likeliest first, as each try is a pass over the body.
+    likely: tuple[_Layout, ...] = ("spaced", "compact") if b'": ' in body[:64] else ("compact", "spaced")
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        for layout in ("indented",) if b"\n" in body else likely:
+            # Formatting moves only white space: escapes, numbers and key order stay as they were sent.
+            if msgspec.json.format(body, indent=_INDENTS[layout]) == body and (body.isascii() or body.decode()):
+                return _Body(layout, Raw(body))
+    return _as_lines(body)
+
+
+def _as_lines(body: bytes) -> _Body:
     try:
-        text = None if body.isascii() else body.decode()
+        return _Body(lines=_LINE.findall(body.decode()))
     except UnicodeDecodeError:
         return _Body(base64=body)
-    with suppress(msgspec.DecodeError, RecursionError):
-        for layout in ("compact", "spaced", "indented"):
-            # Formatting moves only white space: escapes, numbers and key order stay as they were sent.
-            if msgspec.json.format(body, indent=_INDENTS[layout]) == body:
-                return _Body(layout, Raw(body))
-    return _Body(lines=_LINE.findall(text or body.decode()))
 
 
 def _bytes(body: _Body) -> bytes:

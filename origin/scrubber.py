@@ -1,7 +1,7 @@
 """Removes credentials by their values, wherever a program has put them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from urllib.parse import parse_qsl
@@ -36,10 +36,8 @@ _Secrets = tuple[str, ...]
 
 
 class Scrubber:
-    def __init__(self, *variables: Mapping[str, str]) -> None:
-        self._from_variables = _distinctive(
-            value for some in variables for name, value in some.items() if _SECRET_VARIABLE.search(name)
-        )
+    def __init__(self, variables: Iterable[tuple[str, str]]) -> None:
+        self._from_variables = _distinctive(value for name, value in variables if _SECRET_VARIABLE.search(name))
 
     def request(self, request: Request) -> Request:
         return _clean_request(request, self._secrets(request))
@@ -94,7 +92,7 @@ def _hide_value(found: re.Match[str]) -> str:
 
 
 def _clean_request(request: Request, secrets: _Secrets) -> Request:
-    target, body = _clean_text(redact_url(request.target), secrets), _clean_body(request.body, secrets)
+    target, body = redact_url(_clean_text(request.target, secrets)), _clean_body(request.body, secrets)
     headers = _clean_headers(request.headers, secrets)
     if len(body) != len(request.body):
         headers = tuple((name, str(len(body)) if name.lower() == "content-length" else v) for name, v in headers)

@@ -39,7 +39,7 @@ class Captured:
 
 
 def record(program: Program, route: Route, out: Path | None) -> Captured:
-    variables = Variables.here()
+    variables = Variables.of(program.command)
     program.must_exist(variables.environ)
     return capture(program, variables, route, new_keeper(program, variables, route, out))
 

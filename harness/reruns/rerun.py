@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...origin.credentials import REDACTED
 from ...origin.decoy import Endpoint
 from ...origin.differences import Field
 from ...origin.errors import BadRecording
@@ -53,7 +54,7 @@ def load(run: str, command: Sequence[str], *, partial: bool) -> tuple[Recording,
 
 
 def replay(rerun: Rerun, fence: FenceName | None, allowed: Sequence[Endpoint]) -> Account:
-    recording, users = rerun.recording, Variables.here()
+    recording, users = rerun.recording, Variables.of(rerun.program.command)
     answers = Answers(recording.steps, users.scrubber(), rerun.ignore)
     # Opening a host only makes more of it answerable from the recording, so the file may name these.
     route = replace(rerun.route, gateways=(*rerun.route.gateways, *answers.destinations))
@@ -73,9 +74,9 @@ def replay(rerun: Rerun, fence: FenceName | None, allowed: Sequence[Endpoint]) -
 
 
 def continue_from(rerun: Rerun, step: int, model: str | None, out: Path | None) -> tuple[Account, Captured]:
-    recording, users = rerun.recording, Variables.here()
+    recording, users = rerun.recording, Variables.of(rerun.program.command)
     fork = Fork(recording, step, model, users, rerun.route, rerun.ignore)
-    if any(PLACEHOLDER in word for word in rerun.program.command):
+    if any(PLACEHOLDER in word or REDACTED in word for word in rerun.program.command):
         raise BadInput("A key was taken out of the recorded command, and live steps need it. Give it after `--`.")
     route = replace(rerun.route, gateways=(*rerun.route.gateways, *fork.earlier.destinations))
     with _placed(rerun, users) as (program, variables):

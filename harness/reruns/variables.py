@@ -1,22 +1,18 @@
 """The keys and base URLs that a program is given. A recording supplies their names, and never a value."""
 
-import io
-import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import urlsplit
-
-from dotenv import dotenv_values
 
 from ...origin.messages import Request
 from ...origin.providers import ANTHROPIC, AZURE, OPENAI, PROVIDERS
 from ...origin.recording import Recording
 from ...origin.scrubber import PLACEHOLDER, Scrubber, credentials_in
 from ...origin.upstreams import Destination
+from ..checking.dotenvs import read_dotenvs
 from ..errors import BadInput
 from ..levers import ALL_KEYS, gateway_for
 
@@ -30,28 +26,26 @@ _KEY_BY_HEADER = {"authorization": OPENAI.keys[0], "api-key": AZURE.keys[0], "x-
 @dataclass(frozen=True)
 class Variables:
     environ: Mapping[str, str]
-    dotenv: Mapping[str, str]
-    """What the nearest `.env` holds. It is the program's to load."""
+    dotenvs: Sequence[Mapping[str, str]]
+    """What the `.env` files nearby hold. They are the program's to load."""
 
     @classmethod
-    def here(cls) -> "Variables":
-        logging.getLogger("dotenv.main").disabled = True  # A line that it can't parse is not ours to complain of.
-        for folder in (Path.cwd(), *Path.cwd().parents):
-            with suppress(OSError):
-                if (file := folder / ".env").is_file():
-                    values = dotenv_values(stream=io.StringIO(file.read_text("utf-8-sig", errors="replace")))
-                    return cls(dict(os.environ), {name: value for name, value in values.items() if value})
-        return cls(dict(os.environ), {})
+    def of(cls, command: Sequence[str]) -> "Variables":
+        return cls(dict(os.environ), list(read_dotenvs(command).values()))
 
-    def get(self, name: str) -> str:
-        return self.environ.get(name) or self.dotenv.get(name, "")
+    @property
+    def settings(self) -> list[tuple[str, str]]:
+        return [(name, value) for some in (self.environ, *self.dotenvs) for name, value in some.items() if value]
+
+    def is_set(self, name: str) -> bool:
+        return any(some.get(name) for some in (self.environ, *self.dotenvs))
 
     def scrubber(self) -> Scrubber:
-        return Scrubber(self.environ, self.dotenv)
+        return Scrubber(self.settings)
 
     def gateways(self) -> list[Destination]:
         found: list[Destination] = []
-        for url in (variables.get(name, "") for variables in (self.environ, self.dotenv) for name in BASE_URLS):
+        for url in (value for name, value in self.settings if name in BASE_URLS):
             with suppress(ValueError):
                 found.append(Destination.of(url.strip()))
         return found
@@ -59,23 +53,22 @@ class Variables:
     def names(self, first: Request) -> list[str]:
         """Those that a replay has to fill in for someone who has not set them."""
         sent = credentials_in(first)
-        return sorted(
+        keys = {
             name
-            for name in {*self.environ, *self.dotenv}
-            if (value := self.get(name))
-            and (name in BASE_URLS or name in _PROVIDER_KEYS or name.endswith("_API_KEY") or value in sent)
-            and (name in BASE_URLS or _KEY_NAME.fullmatch(name))
-        )
+            for name, value in self.settings
+            if name in _PROVIDER_KEYS or name.endswith("_API_KEY") or value in sent
+        }
+        return sorted([*filter(self.is_set, BASE_URLS), *filter(_KEY_NAME.fullmatch, keys)])
 
     def for_replay(self, recording: Recording) -> "Variables":
         """With a placeholder for each provider's key, and a stand-in for what was set then and is not now."""
         names = recording.opening.variables
         keys = list(filter(_KEY_NAME.fullmatch, names)) or _keys_sent(step.exchange.request for step in recording.steps)
-        placeholders = [*filter(self.get, _PROVIDER_KEYS), *(name for name in keys if not self.get(name))]
+        placeholders = [*filter(self.is_set, _PROVIDER_KEYS), *(name for name in keys if not self.is_set(name))]
         stand_ins = {
             name: gateway_for(provider).url(provider.variables[name])
             for name, provider in BASE_URLS.items()
-            if name in names and not self.get(name)
+            if name in names and not self.is_set(name)
         }
         return self.setting(stand_ins | dict.fromkeys(placeholders, PLACEHOLDER))
 
@@ -86,7 +79,7 @@ class Variables:
         paths = dict.fromkeys(OPENAI.variables, path or "/v1")
         paths |= dict.fromkeys(ANTHROPIC.variables, path.removesuffix("/v1"))
         # Some frameworks turn to Azure as soon as they see its endpoint.
-        if any(self.get(name) for name in {*self.environ, *self.dotenv} if re.match("AZURE_(OPENAI|API)_", name)):
+        if any(re.match("AZURE_(OPENAI|API)_", name) for name, _ in self.settings):
             paths |= {name: root + ending for name, ending in AZURE.variables.items()}
         urls = {name: f"{BASE_URLS[name].scheme}://127.0.0.1:{port}{path}" for name, path in paths.items()}
         exceptions = self.environ.get("no_proxy", self.environ.get("NO_PROXY", ""))
@@ -94,7 +87,7 @@ class Variables:
         return self.setting(urls | {"no_proxy": exceptions, "NO_PROXY": exceptions})
 
     def setting(self, values: Mapping[str, str]) -> "Variables":
-        return Variables({**self.environ, **values}, self.dotenv)
+        return Variables({**self.environ, **values}, self.dotenvs)
 
 
 def parse_url(option: str, url: str) -> Destination:
