@@ -3,12 +3,13 @@
 import asyncio
 import sys
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..reports.results import CONTROL, Cell, Replay
 from . import cells
-from .levers import EMPTY, NEEDS_DOWNLOAD, Settings, every_variable, provider_of
+from .levers import EMPTY, NEEDS_DOWNLOAD, every_variable, provider_of
 from .plan import REPLAY, SurfacePlan
 from .running.cold import run_cold
 from .running.forked import ForkedRunner, Unforkable, rehearsal
@@ -18,18 +19,28 @@ from .running.slots import Priority
 
 Run = Callable[[Job], Coroutine[Any, Any, Trial]]
 Measured = tuple[list[Cell], list[Replay]]
+Recorded = tuple[Job, Trial]
 
-FEW_CELLS = 3
+FEW_JOBS = 3
 """So few that new processes are quicker than a witness and a parent."""
 
 
 class Measurement:
     def __init__(self, bench: Bench, plans: list[SurfacePlan], progress: Callable[[float], None]) -> None:
-        self._bench, self._progress = bench, progress
+        self._bench, self._plans, self._progress = bench, plans, progress
         self._probe = bench.environment.probe
-        self._plans = plans
-        self._supported = [plan for plan in plans if self._probe.has_surface(plan.name, bench.environment.version)]
-        self._size = sum(len(plan.levers) + plan.replay * (1 + len(REPLAY_WORLDS)) for plan in self._supported)
+        self.supported = [plan for plan in plans if self._probe.has_surface(plan.name, bench.environment.version)]
+        self.jobs = {
+            (plan.name, lever): Job(
+                functions=(f"{plan.name}_default" if lever == NEEDS_DOWNLOAD else plan.name,),
+                lever=lever,
+                settings=settings,
+            )
+            for plan in self.supported
+            for lever, settings in plan.levers.items()
+            if not self._unsupported(plan, lever)
+        }
+        self._size = len(self.jobs) + sum(plan.replay for plan in self.supported) * (1 + len(REPLAY_WORLDS))
 
     async def cold(self) -> Measured:
         async with asyncio.TaskGroup() as tasks:
@@ -38,9 +49,9 @@ class Measurement:
 
     async def quickly(self) -> Measured:
         """By forks as far as they can be trusted. Only Linux can follow a fork's daemons to their end."""
-        if self._probe.language != "python" or sys.platform != "linux" or self._size <= FEW_CELLS:
+        if self._probe.language != "python" or sys.platform != "linux" or self._size <= FEW_JOBS:
             return await self.cold()
-        job = rehearsal([plan.name for plan in self._supported])
+        job = rehearsal([plan.name for plan in self.supported])
         witness = await run_cold(self._bench, job, Priority.WITNESS)
         measured = None
         if any(ending.how in ("finished", "failed") for ending in witness.endings.values()):
@@ -63,70 +74,57 @@ class Measurement:
             self._progress(finished / self._size)
             return trial
 
-        controls = {
-            p.name: tasks.create_task(counted(_job(p.name, CONTROL, p.levers[CONTROL]))) for p in self._supported
-        }
-        recordings = {
-            plan.name: tasks.create_task(counted(_replay_job(plan.name), controls[plan.name]))
-            for plan in self._supported
-            if plan.replay
-        }
-        wanted = [(plan, lever) for plan in self._supported for lever in plan.levers if self._runs(plan, lever)]
-        wanted.sort(key=lambda pair: pair[1] != EMPTY)  # Failing calls sleep, so start them first.
-        trials = {
-            (p.name, lever): tasks.create_task(counted(_job(p.name, lever, p.levers[lever]), controls[p.name]))
-            for p, lever in wanted
-        }
-        recorded = {name: await recording for name, recording in recordings.items()}
-        replays = await self._replay(recorded, counted, tasks)
-        results: list[Cell] = []
-        for plan in self._plans:
-            for lever, settings in plan.levers.items():
-                cell_id, fence = f"{self._probe.name}/{plan.name}/{lever}", self._bench.fence.name
-                if reason := self._unsupported(plan, lever):
-                    results.append(Cell(id=cell_id, verdict="unsupported", fence=fence, reason=reason, requests=()))
-                    continue
-                control = await controls[plan.name]
-                trial = control if lever == CONTROL else await trials[plan.name, lever]
-                if _is_dead(control) and lever != CONTROL:
-                    results.append(
-                        Cell(id=cell_id, verdict="broken", fence=fence, reason=control.ending.reason, requests=())
-                    )
-                else:
-                    results.append(cells.cell(cell_id, fence, settings, trial, control))
-        return results, replays
+        async def record(name: str) -> Recorded:
+            job = Job(functions=(name,), lever=REPLAY, settings=every_variable(provider_of(name)), keep=True)
+            trial = await counted(job, controls[name])
+            if not trial.called and (await controls[name]).called:
+                # It obeys none of the variables, and has no endpoint of its own.
+                job = replace(self.jobs[name, CONTROL], keep=True)
+                trial = await run(job)
+            return job, trial
 
-    async def _replay(self, recorded: dict[str, Trial], run: Run, tasks: asyncio.TaskGroup) -> list[Replay]:
-        usable = {name: trial for name, trial in recorded.items() if not cells.unrecordable(trial)}
+        controls = {p.name: tasks.create_task(counted(self.jobs[p.name, CONTROL])) for p in self.supported}
+        recordings = {plan.name: tasks.create_task(record(plan.name)) for plan in self.supported if plan.replay}
+        # Failing calls sleep, so they start first.
+        jobs = sorted(self.jobs.items(), key=lambda item: item[1].lever != EMPTY)
+        trials = {
+            (name, lever): controls[name] if lever == CONTROL else tasks.create_task(counted(job, controls[name]))
+            for (name, lever), job in jobs
+        }
+        replays = await self._replay({name: await task for name, task in recordings.items()}, counted, tasks)
+        return self._cells({key: await trial for key, trial in trials.items()}), replays
+
+    async def _replay(self, recorded: dict[str, Recorded], run: Run, tasks: asyncio.TaskGroup) -> list[Replay]:
+        usable = {name: pair for name, pair in recorded.items() if not cells.unrecordable(pair[1])}
         replays: dict[str, list[asyncio.Task[Trial]]] = {name: [] for name in recorded}
         for world in REPLAY_WORLDS if usable else ():
             if world is REPLAY_WORLDS[-1]:
                 await asyncio.sleep(1)  # So that a clock that counts whole seconds has moved, however quick the probe.
-            for name, trial in usable.items():
-                replays[name].append(tasks.create_task(run(_replay_job(name, world=world, recording=trial.exchanges))))
+            for name, (job, trial) in usable.items():
+                replays[name].append(tasks.create_task(run(replace(job, world=world, recording=trial.exchanges))))
         return [
-            cells.replay(f"{self._probe.name}/{name}", recorded[name], [await task for task in replays[name]])
-            for name in recorded
+            cells.replay(f"{self._probe.name}/{name}", trial, [await task for task in replays[name]])
+            for name, (_, trial) in recorded.items()
         ]
 
-    def _runs(self, plan: SurfacePlan, lever: str) -> bool:
-        return lever != CONTROL and not self._unsupported(plan, lever)
+    def _cells(self, trials: dict[tuple[str, str], Trial]) -> list[Cell]:
+        return [self._cell(plan, lever, trials) for plan in self._plans for lever in plan.levers]
+
+    def _cell(self, plan: SurfacePlan, lever: str, trials: dict[tuple[str, str], Trial]) -> Cell:
+        cell_id, fence = f"{self._probe.name}/{plan.name}/{lever}", self._bench.fence.name
+        if reason := self._unsupported(plan, lever):
+            return Cell(id=cell_id, verdict="unsupported", fence=fence, reason=reason, requests=())
+        control = trials[plan.name, CONTROL]
+        if _is_dead(control) and lever != CONTROL:
+            return Cell(id=cell_id, verdict="broken", fence=fence, reason=control.ending.reason, requests=())
+        return cells.cell(cell_id, fence, plan.levers[lever], trials[plan.name, lever], control)
 
     def _unsupported(self, plan: SurfacePlan, lever: str) -> str | None:
-        if plan not in self._supported:
+        if plan not in self.supported:
             return "this release has no such surface"
         if plan.levers[lever].argument and not self._probe.explicit(plan.name):
             return "this surface has no argument for the base URL"
         return None
-
-
-def _job(surface: str, lever: str, settings: Settings) -> Job:
-    function = f"{surface}_default" if lever == NEEDS_DOWNLOAD else surface
-    return Job(functions=(function,), lever=lever, settings=settings)
-
-
-def _replay_job(surface: str, **replayed: Any) -> Job:
-    return Job(functions=(surface,), lever=REPLAY, settings=every_variable(provider_of(surface)), keep=True, **replayed)
 
 
 def _is_dead(control: Trial) -> bool:
