@@ -2,8 +2,9 @@ import os
 from collections.abc import AsyncGenerator
 
 from agentscope.credential import OpenAICredential
-from agentscope.message import UserMsg
+from agentscope.message import TextBlock, UserMsg
 from agentscope.model import ChatResponse, OpenAIChatModel
+from agentscope.tool import FunctionTool, ToolChunk, Toolkit
 from pydantic import BaseModel, SecretStr
 
 MODEL = "gpt-4o-mini"
@@ -13,9 +14,9 @@ class Answer(BaseModel):
     answer: str
 
 
-def get_weather(city: str) -> str:
+def get_weather(city: str) -> ToolChunk:
     """Get the weather in a city."""
-    return "Sunny."
+    return ToolChunk(content=[TextBlock(text="Sunny.")])
 
 
 def credential(base_url: str | None) -> OpenAICredential:
@@ -36,7 +37,6 @@ async def stream(prompt: str, base_url: str | None) -> object:
 
 async def tools(prompt: str, base_url: str | None) -> object:
     from agentscope.message import AssistantMsg, ToolCallBlock, ToolResultBlock
-    from agentscope.tool import FunctionTool, Toolkit
 
     model = OpenAIChatModel(credential=credential(base_url), model=MODEL, stream=False)
     offered = await Toolkit(tools=[FunctionTool(get_weather)]).get_tool_schemas()
@@ -63,7 +63,6 @@ async def embeddings(prompt: str, base_url: str | None) -> object:
 async def agent(prompt: str, base_url: str | None) -> object:
     from agentscope.agent import Agent
     from agentscope.permission import PermissionBehavior, PermissionDecision
-    from agentscope.tool import FunctionTool, Toolkit
 
     # Otherwise the agent stops to ask before it runs the tool.
     allowed = PermissionDecision(behavior=PermissionBehavior.ALLOW, message="Always allowed.")
