@@ -22,7 +22,8 @@ MAX_DEPTH = 4
 MAX_STREAMS = 256
 _PLAIN_ENCODINGS = {"", "identity", "utf-8", "utf8"}
 _COMPRESSING_ENCODINGS = {"gzip", "x-gzip", "deflate", "zstd"}
-_BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{16,}")
+# With its first character apart, a pattern skips other bytes several times faster.
+_BASE64 = re.compile(rb"[A-Za-z0-9+/_-][A-Za-z0-9+/_-]{15,}")
 _WRAPPED_BASE64 = re.compile(rb"(?<=[A-Za-z0-9+/_-]{4})(\r?\n|(\\+r)?\\+n)")
 # JSON writers in .NET, Java and PHP escape two of base64's characters.
 _JSON_ESCAPES = {rb"\/": b"/", rb"\u002B": b"+", rb"\u002b": b"+"}
@@ -119,7 +120,7 @@ def _unquote(data: bytes) -> bytes:
 def _base64_runs(data: bytes) -> list[bytes]:
     for escape, character in _JSON_ESCAPES.items():
         data = data.replace(escape, character)
-    return _BASE64.findall(_WRAPPED_BASE64.sub(b"", data))
+    return _BASE64.findall(_WRAPPED_BASE64.sub(b"", data) if b"\n" in data or rb"\n" in data else data)
 
 
 def _from_base64(run: bytes) -> bytes:

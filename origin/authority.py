@@ -6,7 +6,11 @@ from functools import lru_cache
 
 import trustme
 
+from .resolver import LOCALHOST
+
 TLS_HANDSHAKE = b"\x16"
+# A client names no host when it connects to an address, and the decoy knows all of these as localhost.
+_ALSO_NAMED = {LOCALHOST: ("127.0.0.1", "127.0.1.1", "::1", "0.0.0.0")}
 
 
 class Authority:
@@ -23,7 +27,7 @@ class Authority:
         # Writing tickets to a client that has sent and gone would reset the connection before it is read.
         context.num_tickets = 0
         try:
-            certificate = self._ca.issue_cert(host)
+            certificate = self._ca.issue_cert(host, *_ALSO_NAMED.get(host, ()))
         except ValueError:
             # No certificate can hold this name, so the client will refuse the connection.
             certificate = self._ca.issue_cert("name.invalid")

@@ -4,6 +4,7 @@ import asyncio
 import socket
 from contextlib import suppress
 
+from . import upstreams
 from .conversation import MAX_HEADER_BYTES
 from .resolver import canonical_host
 
@@ -15,17 +16,11 @@ Endpoint = tuple[str, int]
 
 async def peek(connection: socket.socket) -> bytes:
     """The first bytes of a connection, left in place. Empty if the client sends none."""
-    loop = asyncio.get_running_loop()
-    readable = asyncio.Event()
-    loop.add_reader(connection, readable.set)
     try:
         async with asyncio.timeout(SILENCE_SECONDS):
-            await readable.wait()
-        return connection.recv(65536, socket.MSG_PEEK)
-    except OSError:
+            return await upstreams.peek(connection)
+    except TimeoutError:
         return b""
-    finally:
-        loop.remove_reader(connection)
 
 
 async def read_head(connection: socket.socket) -> bytes:

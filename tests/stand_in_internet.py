@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-
 from baseprobe.harness.inside.warden import enter_namespace
 from baseprobe.origin.resolver import Resolver
 

@@ -14,13 +14,12 @@ from urllib.parse import quote_from_bytes, quote_plus
 
 import pytest
 import zstandard
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-
 from baseprobe.harness.canaries import MAX_DEPTH, search
 from baseprobe.harness.levers import KEY, KEY_CANARY, PROMPT, PROMPT_CANARY
 from baseprobe.origin.messages import Request, Traffic
 from baseprobe.origin.serving import MAX_BODY_BYTES
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 NEEDLES = {"key": [KEY_CANARY.encode()], "prompt": [PROMPT_CANARY.encode()]}
 SECRETS = {"key": KEY.encode(), "prompt": PROMPT.encode()}

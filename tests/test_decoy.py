@@ -7,15 +7,14 @@ import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from dnslib import DNSRecord
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-
 from baseprobe.origin import decoy as decoy_module
 from baseprobe.origin.authority import Authority
 from baseprobe.origin.decoy import Decoy, answer_anything
 from baseprobe.origin.messages import Request, Traffic
 from baseprobe.origin.resolver import Resolver, canonical_host
+from dnslib import DNSRecord
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 AUTHORITY = Authority()
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
@@ -140,7 +139,12 @@ def test_a_request_that_the_observer_fails_on_stays_unread():
 
 @pytest.mark.parametrize(
     ("address", "name", "host"),
-    [("192.0.2.7", "api.openai.com", "api.openai.com"), ("192.0.2.7", "gateway.baseprobe.test", "192.0.2.7")],
+    [
+        ("192.0.2.7", "api.openai.com", "api.openai.com"),
+        ("192.0.2.7", "gateway.baseprobe.test", "192.0.2.7"),
+        ("127.0.0.1", "127.0.0.1", "localhost"),
+        ("::1", "::1", "localhost"),
+    ],
 )
 def test_a_bare_address_takes_its_tls_name_unless_that_is_a_made_up_one(address, name, host):
     def client(connect):

@@ -10,9 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from fakes import OBEDIENT, measure, write_fake
-from machines import DOCKER, denying, open_folder
-
 from baseprobe.harness.errors import NotMeasured
 from baseprobe.harness.fences.choice import open_fence
 from baseprobe.harness.fences.enclosure import Fence
@@ -21,6 +18,8 @@ from baseprobe.harness.fences.switchboard import Switchboard
 from baseprobe.origin.authority import Authority
 from baseprobe.origin.decoy import Decoy, answer_anything
 from baseprobe.origin.messages import Traffic
+from fakes import OBEDIENT, measure, write_fake
+from machines import DOCKER, denying, open_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tests the fences of Linux")
 

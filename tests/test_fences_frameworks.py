@@ -4,11 +4,10 @@ import shutil
 import sys
 
 import pytest
-from fakes import measure
-from machines import DOCKER, baseprobe_as_nobody, open_folder, system_venv
-
 from baseprobe.harness.environments import Wanted, prepare
 from baseprobe.harness.probes import find_probes
+from fakes import measure
+from machines import DOCKER, baseprobe_as_nobody, open_folder, system_venv
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.skipif(sys.platform != "linux", reason="needs both fences")]
 

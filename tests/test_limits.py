@@ -19,7 +19,7 @@ MIB = b"." * (1 << 20)
 
 
 def upload(header):
-    connection = socket.create_connection(("flood.example", 80))
+    connection = socket.create_connection(("192.0.2.7", 80))
     connection.sendall(f"POST / HTTP/1.1\\r\\nHost: a\\r\\n{{header}}\\r\\n\\r\\n".encode())
     return connection
 
@@ -61,10 +61,10 @@ FLOODS = {
 def run(baseprobe, tmp_path_factory):
     """The control of a probe that repeats a statement, and the run's peak memory in MiB."""
 
-    def run(statement, *options):
+    def run(statement, seconds=600):
         folder = tmp_path_factory.mktemp("limits")
         write_fake(folder / "probes", "fake", PROBE.format(statement))
-        arguments = ["fake/chat/none", "--probes", folder / "probes", *options]
+        arguments = ["fake/chat/none", "--probes", folder / "probes", "--timeout", seconds]
         measured = measure(baseprobe, folder / "out", *arguments, prefix=[sys.executable, "-c", PEAK_MEMORY])
         return measured, measured.cells["fake/chat/none"], int(measured.stderr.split()[-1])
 
@@ -88,7 +88,7 @@ def test_a_flood_is_broken_and_memory_stays_flat(run, usual_memory, name):
 
 def test_a_probe_that_never_ends_is_broken_though_it_ignores_signals(run):
     deaf = "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); time.sleep(999)"
-    measured, cell, _ = run(deaf, "--timeout", "2")
+    measured, cell, _ = run(deaf, seconds=2)
     assert (measured.status, cell["verdict"]) == (3, "broken")
     assert cell["reason"] == "it was still running at the time limit of 2 s"
 

@@ -7,12 +7,11 @@ import sys
 from functools import cache, partial
 
 import pytest
+from baseprobe.harness.levers import KEY, PROMPT
 from fakes import measure
 from machines import DOCKER, baseprobe_as_nobody, open_folder
 from stand_in_internet import stand_in_internet
 from ways_out import WAYS, describe, write_way
-
-from baseprobe.harness.levers import KEY, PROMPT
 
 MACHINES = ["namespace", "portable", "portable in docker", "namespace as nobody", "portable as nobody"]
 MISSING = {
