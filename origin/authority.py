@@ -31,7 +31,7 @@ class Authority:
         except ValueError:
             # No certificate can hold this name, so the client will refuse the connection.
             certificate = self._ca.issue_cert("name.invalid")
-        certificate.configure_cert(context)
+        certificate.configure_cert(context)  # pyright: ignore[reportUnknownMemberType]
         return context
 
 
