@@ -1,6 +1,6 @@
 """A comparison as text, as Markdown for a pull request, and as JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import starmap
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from .compare import Change, Comparison, Moved
 from .results import CONTROL
 from .table import DEFAULT
-from .text import counted, listed, literal, section
+from .text import counted, grouped, listed, literal, section
 
 
 def headline(comparison: Comparison) -> str:
@@ -48,12 +48,14 @@ def _grouped(described: Iterable[tuple[str, str]]) -> list[str]:
     return lines
 
 
-def _versions(moved: Iterable[Moved]) -> list[str]:
-    steps: dict[str, list[str]] = {}
-    for entry in moved:
-        step = f"{entry.package or 'release'} {entry.old or 'absent'} → {entry.new or 'absent'}"
-        steps.setdefault(entry.framework, []).append(step)
-    return [f"{framework}: {', '.join(items)}" for framework, items in steps.items()]
+def _versions(moved: Iterable[Moved]) -> Iterator[str]:
+    for framework, entries in grouped(moved, lambda entry: entry.framework).items():
+        parts = {
+            "": [f"{e.package or 'release'} {e.old} → {e.new}" for e in entries if None not in (e.old, e.new)],
+            "added ": [f"{e.package} {e.new}" for e in entries if e.old is None],
+            "removed ": [f"{e.package}" for e in entries if e.new is None],
+        }
+        yield f"{framework}: " + "; ".join(title + ", ".join(items) for title, items in parts.items() if items)
 
 
 def _sections(comparison: Comparison) -> dict[str, list[str]]:
@@ -62,7 +64,7 @@ def _sections(comparison: Comparison) -> dict[str, list[str]]:
         "Changed, and no worse": sentences(change for change in comparison.changes if not change.worse),
         "Could not compare": _grouped((entry.id, entry.reason) for entry in comparison.not_compared),
         "New outside hosts, with no key or prompt seen": [f"{n.framework}: {n.host}" for n in comparison.new_hosts],
-        "Versions that moved": _versions(comparison.moved),
+        "Versions that moved": list(_versions(comparison.moved)),
     }
     return {title: lines for title, lines in sections.items() if lines}
 

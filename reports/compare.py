@@ -110,10 +110,12 @@ def _cell_change(old: Cell, new: Cell) -> list[Change]:
     rerouted: list[str] = []
     if set(old.winner or ()) != set(new.winner or ()):
         rerouted.append(f"the winner was {listed(old.winner or ['none'])}, and is now {listed(new.winner or ['none'])}")
-    paths_before, paths_after = traffic.model_paths(old), traffic.model_paths(new)
-    if paths_before and paths_after and paths_before != paths_after:
-        rerouted.append(f"model calls went to {listed(paths_before)}, and now go to {listed(paths_after)}")
-    details = [*started, *_more(leaks_before, leaks_after, "no longer"), *rerouted]
+    before, after = traffic.model_paths(old), traffic.model_paths(new)
+    gone, added = listed(p for p in before if p not in after), listed(p for p in after if p not in before)
+    if before and added:
+        rerouted.append(f"model calls {f'went to {gone}, and now' if gone else 'now also'} go to {added}")
+    dropped = [f"model calls no longer go to {gone}"] if after and gone and not added else []
+    details = [*started, *_more(leaks_before, leaks_after, "no longer"), *rerouted, *dropped]
     if old.verdict == new.verdict and not details:
         return []
     if old.verdict != new.verdict and new.reason:
@@ -152,6 +154,9 @@ def _replay_change(old: Replay, new: Replay) -> list[Change]:
 def _urgency(change: Change) -> tuple[bool, int, bool, str]:
     finding = change.new in _BEST_FIRST and not change.id.endswith(f"/{CONTROL}")
     severity = _BEST_FIRST.index(change.new) if finding else -1
+    if change.old == change.new:
+        # An old leak that changed a little must not bury a new one.
+        severity = min(severity, _BEST_FIRST.index("misrouted"))
     return not change.worse, -severity, change.old == change.new, change.id
 
 

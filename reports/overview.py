@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..origin.providers import PROVIDERS
 from . import findings, traffic
 from .advice import advise, sealing
-from .glossary import FINDINGS, MAIN_LEVERS, PROVIDER_TITLES, lever_gloss
+from .glossary import MAIN_LEVERS, PROVIDER_TITLES, lever_gloss
 from .grid import grid
 from .results import Cell
 from .table import Row, levers, replay_summary
@@ -70,8 +70,8 @@ def _by_lever(title: str, cells: list[Cell], table: list[Row]) -> str:
         measured = findings.measured(table, lever)
         count = f"{len(own)} of {len(measured)}"
         rest = [name for name in measured if name not in own]
-        # "All but" would clear a framework that has another kind of finding under this lever.
-        clear = not any(cell.verdict in FINDINGS for name in rest for cell in by_name[name].under(lever))
+        # "All but" would clear a framework from which something else escapes under this lever.
+        clear = not any(traffic.escaped(cell) for name in rest for cell in by_name[name].under(lever))
         choices = [
             listed(by_name[name].naming(own[name]) for name in own),
             listed(own),

@@ -37,11 +37,27 @@ def test_a_fix_is_a_change_but_no_worse(old, new):
     [
         ({"winner": ("A",)}, {"winner": ("B",)}, "the winner was A, and is now B"),
         ({}, {"requests": (call(path="/v1/responses"),)}, "went to /v1/chat/completions, and now go to /v1/responses"),
+        ({}, {"requests": (call(), call(path="/v1/embeddings"))}, "model calls now also go to /v1/embeddings"),
     ],
 )
 def test_a_call_that_moves_is_worse_though_still_redirected(old, new, words):
     (change,) = between(cell(ID, "redirected", **old), cell(ID, "redirected", **new)).changes
     assert change.worse and words in change.details[0]
+
+
+def test_a_path_that_is_no_longer_needed_is_a_change_but_no_worse():
+    old = cell(ID, "redirected", requests=(call(), call(path="/v1/embeddings")))
+    (change,) = between(old, cell(ID, "redirected")).changes
+    assert not change.worse and change.details == ("model calls no longer go to /v1/embeddings",)
+
+
+def test_a_new_escape_comes_before_an_old_leak_that_changed_its_path():
+    moved = cell("x/chat/a", "leaked", requests=(call("outside", path="/v1/responses"),))
+    old = results(cell("x/chat/a", "leaked"), cell("x/chat/b", "redirected"))
+    assert [change.new for change in compare(old, results(moved, cell("x/chat/b", "split"))).changes] == [
+        "split",
+        "leaked",
+    ]
 
 
 def test_more_escaping_is_worse_even_under_a_better_verdict():
@@ -120,7 +136,7 @@ def test_the_release_and_then_the_providers_client_lead_the_moved_versions():
         results(cell(ID, "leaked"), acme=framework("acme", version=v, packages=dict.fromkeys(names, v)))
         for v, names in (("1", ["acme-core", "anyio", "openai"]), ("2", ["acme-core", "openai"]))
     )
-    assert "acme: release 1 → 2, openai 1 → 2, anyio 1 → absent\n" in changes.as_text(compare(old, new))
+    assert "acme: release 1 → 2, openai 1 → 2; removed anyio\n" in changes.as_text(compare(old, new))
 
 
 def test_part_of_a_run_can_agree_with_a_whole_table():
