@@ -68,7 +68,9 @@ def _advice(row: Row, provider: Provider) -> Advice:
         if names or _UNKNOWN & set(verdicts.values()):
             return names
         other = next((name for name in _IN_WORDS if verdict(surface, name) == "redirected"), None)
-        return "no variable is enough" + (f", so use {_IN_WORDS[other]}" if other else "")
+        astray = listed((name for name in verdicts if verdicts[name] == "misrouted"), last="or")
+        why = f"{astray} reaches the gateway at a wrong path" if astray else "no usual variable is enough"
+        return why + (f", so use {_IN_WORDS[other]}" if other else "")
 
     candidates = {name: name for name in provider.variables}
     candidates |= {"both": " + ".join(provider.variables), **_IN_WORDS}

@@ -34,7 +34,7 @@ class Finding(Struct, frozen=True):
 def within(row: Row, verdicts: Collection[str] = FINDINGS) -> list[Finding]:
     """One framework's findings. Each holds for every lever that it names, on every surface that it names."""
     return [
-        Finding(listed(levers(cells)), f"on {row.scope(c.surface for c in cells)}", _what(cells), cells)
+        Finding(listed(levers(cells)), _on(row, cells), _what(cells), cells)
         for cells in _blocks(cell for cell in row.all_cells if shown(cell) in verdicts)
     ]
 
@@ -58,6 +58,11 @@ def across(table: list[Row], verdicts: Collection[str] = FINDINGS) -> list[Findi
             where = f"{len(frameworks)} of {len(measured(table, lever))} frameworks"
         common.append(Finding(_under(cells), f"in {where}", where_calls_go(cells, 1) or _what(cells), cells))
     return odd + sorted(common, key=lambda f: (len({c.framework for c in f.cells}), lever_rank(f.cells[0].lever)))
+
+
+def _on(row: Row, cells: list[Cell]) -> str:
+    """A user's own program has no surfaces to tell apart."""
+    return f"on {row.scope(cell.surface for cell in cells)}" if row.probe else ""
 
 
 def measured(table: list[Row], lever: str) -> list[str]:
@@ -170,7 +175,7 @@ def contacts(row: Row) -> list[Contact]:
 def side_traffic(row: Row) -> list[str]:
     """The contacts that are not model calls: telemetry, tracing and downloads."""
     return [
-        f"{contact.host}: {contact.what} ({row.scope(cell.surface for cell in contact.cells)})"
+        ", ".join(filter(None, [f"{contact.host}: {contact.what}", _on(row, contact.cells)]))
         for contact in contacts(row)
         if not contact.model_calls
     ]

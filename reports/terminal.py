@@ -83,7 +83,7 @@ def _winners(row: Row) -> Iterator[str]:
 def _defaults(row: Row) -> Iterator[str]:
     controls = (cell for cell in row.under(CONTROL) if shown(cell) == DEFAULT)
     for hosts, cells in grouped(controls, lambda cell: listed(default_hosts(cell), limit=3)).items():
-        yield f"{row.scope(cell.surface for cell in cells)}: {hosts}"
+        yield f"{row.scope(cell.surface for cell in cells)}: {hosts}" if row.probe else hosts
 
 
 def _replays(row: Row) -> Iterator[str]:

@@ -95,6 +95,14 @@ def test_every_link_lands_and_every_cell_has_one(content):
     assert {site.evidence(entry.id) for entry in (*results.cells, *results.replays)} <= links
 
 
+def test_a_frameworks_page_has_its_recipe_hosts_and_causes():
+    files = site.pages(matrix(), {})
+    assert "export ACME_TELEMETRY=&#39;off now&#39;" in files["frameworks/acme.html"]
+    assert "The embedder builds a second client." in files["frameworks/bolt.html"]
+    assert "<td>POST traffic with the key</td>" in files["frameworks/cog.html"]
+    assert files["index.html"].count("No recipe is known") == 1
+
+
 def test_a_hostile_version_stays_text_in_a_badge_and_in_a_command():
     (svg,) = (text for name, text in site.pages(hostile(), {}).items() if name.endswith(".svg"))
     assert "<img src=x" in "".join(ElementTree.fromstring(svg).itertext())

@@ -116,6 +116,20 @@ def test_a_users_own_program_shows_every_lever():
     content = results(cell("command/run/as-configured", "leaked"), cell("command/run/A+B", "redirected"))
     content = replace(content, frameworks={"command": replace(content.frameworks["command"], probe=None)})
     assert "as-configured leaked A+B redirected" in words(content)
+    assert "as-configured: leaked; key and prompt go to api.openai.com" in words(content)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "advised"),
+    [
+        ("redirected", "embeddings: OPENAI_BASE_URL"),
+        ("leaked", "embeddings: no usual variable is enough, so use the argument"),
+        ("misrouted", "embeddings: OPENAI_BASE_URL reaches the gateway at a wrong path, so use the argument"),
+        ("broken", "What to set chat: OPENAI_BASE_URL In code"),
+    ],
+)
+def test_what_to_set_is_told_for_each_surface(verdict, advised):
+    assert advised in words(measured("acme", {"embeddings/OPENAI_BASE_URL": verdict}), detail=True)
 
 
 @pytest.mark.parametrize(
