@@ -125,7 +125,7 @@ def test_a_users_own_program_shows_every_lever():
         ("redirected", "embeddings: OPENAI_BASE_URL"),
         ("leaked", "embeddings: no usual variable is enough, so use the argument"),
         ("misrouted", "embeddings: OPENAI_BASE_URL reaches the gateway at a wrong path, so use the argument"),
-        ("broken", "What to set chat: OPENAI_BASE_URL In code"),
+        ("broken", "What to set chat: OPENAI_BASE_URL chat and embeddings, all at once:"),
     ],
 )
 def test_what_to_set_is_told_for_each_surface(verdict, advised):
