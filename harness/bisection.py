@@ -27,9 +27,9 @@ def next_release(first: int, last: int, measured: Measured, differing: Differing
         stretches = [pair for pair in pairwise(known) if cell in differing(*pair)]
         for start, end in [*stretches, (first, known[0]), (known[-1], last)]:
             tried = sorted(position for position in measured if start <= position <= end)
-            gaps = [gap for gap in pairwise(tried) if gap[1] - gap[0] > 1 and (gap[0] in known or gap[1] in known)]
+            gaps = [gap for gap in pairwise(tried) if _width(gap) > 1 and (gap[0] in known or gap[1] in known)]
             if gaps:
-                return sum(gaps[0]) // 2
+                return sum(max(gaps, key=_width)) // 2
             if (start, end) in stretches and (position := _among_failures(tried[1:-1])) is not None:
                 return position
     return None
@@ -46,5 +46,9 @@ def changes(measured: Measured, differing: Differing) -> Iterator[tuple[int, int
 
 
 def _among_failures(failed: list[int]) -> int | None:
-    start, end = max(pairwise(failed), key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    start, end = max(pairwise(failed), key=_width, default=(0, 0))
     return (start + end) // 2 if end - start > 1 and len(failed) < PATIENCE else None
+
+
+def _width(gap: tuple[int, int]) -> int:
+    return gap[1] - gap[0]

@@ -1,5 +1,6 @@
 """Measuring many releases one by one: each result is kept until the job is done, and no environment is."""
 
+import os
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
@@ -48,7 +49,8 @@ class Journal:
     def _free_space(self) -> None:
         """Downloads and bytecode stay while they are small, since neighbouring releases share most of them."""
         shutil.rmtree(self._scratch / "environments", ignore_errors=True)
-        if sum(path.lstat().st_size for path in self._scratch.rglob("*")) > MAX_DOWNLOAD_BYTES:
+        files = (f"{folder}/{name}" for folder, _, names in os.walk(self._scratch) for name in names)
+        if sum(os.lstat(file).st_size for file in files) > MAX_DOWNLOAD_BYTES:
             shutil.rmtree(self._scratch)
 
 

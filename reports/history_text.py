@@ -36,7 +36,7 @@ def since_lines(history: History) -> list[str]:
 
 
 def _title(step: Step) -> str:
-    doubt = f", or one of {counted(step.between, 'release')} between that could not be measured" if step.between else ""
+    doubt = f" and {counted(step.between, 'unmeasured release')} that may hold the change" if step.between else ""
     return f"{step.release} ({step.date}), after {step.previous}{doubt}"
 
 

@@ -56,6 +56,12 @@ def test_every_change_that_is_named_was_seen(line):
     assert all(a < b and {line[a], line[b]} - {None} == {line[a], line[b]} and line[a] != line[b] for a, b, _ in found)
 
 
+def test_a_failure_in_the_middle_costs_no_search_of_the_wrong_half():
+    found, measured = bisect(a=[0] * 512 + [None] + [0] * 400 + [1] * 112)
+    assert found == {(912, 913, "a")}
+    assert len(measured) <= 2 + 10 + 2
+
+
 def test_ends_that_fail_are_stepped_over():
     found, measured = bisect(a=[None] * 100 + [0] * 3 + [1] * 200 + [None] * 50)
     assert found == {(102, 103, "a")}
