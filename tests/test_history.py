@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from baseprobe.harness.probes import find_probes
+from baseprobe.reports import store
 from baseprobe.reports.errors import BadResults
 from baseprobe.reports.history import (
     PUBLISHED,
@@ -19,6 +20,7 @@ from baseprobe.reports.history import (
 )
 from baseprobe.reports.history_text import since_lines
 from local_index import LocalIndex, baseprobe, client, command, publish
+from packaging.version import Version
 
 DEAF, OBEYS = client("NOTHING"), client("OPENAI_BASE_URL")
 SAMPLE = Path(__file__).parent / "samples/history-1.json"
@@ -164,3 +166,12 @@ def test_a_published_history_is_whole_and_has_a_probe(path):
     found = published_history(path.stem)
     assert encode_history(found) == path.read_bytes()
     assert (found.framework, found.shard) == (find_probes()[path.stem].name, None)
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in PUBLISHED.glob("*.json")} & {*store.published_names()}))
+def test_a_published_history_agrees_with_the_table(name):
+    table, found = store.published([name]), published_history(name)
+    release, verdicts = Version(table.frameworks[name].version), {cell.id: cell.verdict for cell in table.cells}
+    for cell, start in since(found).items():
+        if Version(start.release) <= release <= Version(found.cells[cell].last):
+            assert verdicts[cell] == start.verdict, cell
