@@ -46,7 +46,7 @@ def _services(outside: list[Request], stumbled: bool) -> Iterator[str]:
     if wanted := [request for request in connections if request.unreadable or stumbled]:
         yield f"The fence kept it from {_places(wanted)}. If it needs the real service, add {_allow(wanted)}."
     if told := [request for request in connections if "prompt" in request.carries and request not in wanted]:
-        yield f"If {_places(told)} is a service of your own that may hold prompts, add {_allow(told)}."
+        yield f"A service of your own that may hold prompts, such as a vector store, can be relayed: {_allow(told)}."
     if distrustful := [request for request in outside if request.method == "TLS"]:
         yield (
             f"TLS to {_places(distrustful)} could not be read. "

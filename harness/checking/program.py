@@ -26,7 +26,7 @@ class Program:
     strict: bool = False
 
     def __post_init__(self) -> None:
-        _require_runnable(self.command)
+        require_runnable(self.command)
         if not re.fullmatch(r"\w[\w.@+-]{0,99}", self.name):
             raise BadInput("--name takes up to 100 letters, digits, dots, dashes and underscores, such as billing-api.")
         if (self.drive is None) != (self.ready is None):
@@ -39,9 +39,9 @@ class Program:
             raise BadInput(f"Port {self.ready} is your server's own, inside the fence. Leave it out of --allow.")
 
 
-def _require_runnable(command: Sequence[str]) -> None:
+def require_runnable(command: Sequence[str]) -> None:
     if not command or not command[0].strip():
-        raise BadInput("There is no command to check. Put it after --, as in: baseprobe check -- python app.py")
+        raise BadInput("There is no command to run. Put it after --, as in: -- python app.py")
     if shutil.which(command[0]):
         return
     # The rest of a command line may hold a key.

@@ -24,6 +24,7 @@ from ..fences.enclosure import Fence
 from ..gateways import Gateway
 from ..judge import Ending, Judgement, in_order, judge
 from ..levers import KEY
+from ..progress import Progress
 from ..reruns.trust import bundle, trusted
 from .addresses import is_container_daemon, named_by, proxies, spellings
 from .dotenvs import read_dotenvs
@@ -77,6 +78,8 @@ class Runner:
     async def run(self, lever: Lever) -> Run:
         env = {name: value for name, value in os.environ.items() if name not in lever.unset} | dict(lever.variables)
         env[OPENAI.keys[0]] = env.get(OPENAI.keys[0]) or KEY
+        # Where these are configured, as behind a company's proxy, they outrank the variables that the fence sets.
+        env |= dict.fromkeys(("npm_config_cafile", "NPM_CONFIG_CAFILE", "PIP_CERT"), str(self._fence.ca_file))
         # `env NAME=VALUE` and `--api-key VALUE` set things too.
         command = self.program.command
         arguments = [*(word.partition("=")[::2] for word in command), *pairwise(command)]
@@ -148,7 +151,7 @@ def _shown_url(gateway: Gateway, secrets: Secrets) -> str:
 async def open_runner(program: Program, fence_name: FenceName, *, repeats: bool) -> AsyncGenerator[Runner]:
     """Within the block, Ctrl-C ends a run and sets `interrupted`, so that what was seen can still be reported."""
     async with open_fence(fence_name) as fence:
-        say(f"Fence: {fence.name}{f' ({fence.blind_spot})' if fence.blind_spot else ''}.")
+        Progress(say).fenced(fence)
         with ExitStack() as stack:
             if program.allowed:  # An allowed service shows its own certificate.
                 ca_file = stack.enter_context(bundle(fence.authority, trusted(os.environ)))

@@ -1,0 +1,3 @@
+from agents import Agent, Runner
+
+print(Runner.run_sync(Agent(name="Assistant"), "Summarise the quarterly report.").final_output)
