@@ -10,6 +10,7 @@ import venv
 from collections.abc import Iterator
 from pathlib import Path
 
+from baseprobe.harness.errors import Exit
 from baseprobe.reports import markdown, site, store, terminal
 from baseprobe.reports.results import Results
 from msgspec.structs import replace
@@ -36,7 +37,9 @@ def _starts(published: Results) -> Iterator[tuple[str, str, str]]:
 
         def seconds(*command: str) -> float:
             def run() -> None:
-                subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+                ended = subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=False)
+                if ended.returncode != Exit.NOT_MEASURED:  # A published cell that is broken still times `diff`.
+                    ended.check_returncode()
 
             return min(timeit.repeat(run, number=1, repeat=12))
 
