@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from baseprobe.harness import journal
+from baseprobe.harness.environments import Wanted
+from baseprobe.harness.measure import Options
 from baseprobe.harness.probes import find_probes
 from baseprobe.reports import store
 from baseprobe.reports.errors import BadResults
@@ -53,6 +56,16 @@ def test_bisecting_names_the_release_and_leaves_nothing_on_disk(index):
     assert "\n  chat/OPENAI_BASE_URL: redirected since 1.11\n" in result.stdout
     assert "can miss a change that was later undone" in " ".join(result.stdout.split())
     assert not [*index.cache.glob("histories/*"), *index.cache.glob("environments/*"), *index.cache.glob("bytecode/*")]
+
+
+@pytest.mark.parametrize(("limit", "kept"), [(1 << 30, {"uv", "bytecode"}), (0, set())])
+def test_no_environment_outlasts_its_measuring_and_downloads_go_past_their_limit(index, monkeypatch, limit, kept):
+    wanted = Wanted(publish(index, OBEYS), "1.0")
+    monkeypatch.setattr(journal, "MAX_DOWNLOAD_BYTES", limit)
+    with journal.open_journal("job", None) as opened:
+        [results] = opened.measure([wanted], Options(matches=lambda cell: cell.endswith("/none")))
+        assert [cell.verdict for cell in results.cells] == ["leaked"]
+        assert {path.name for path in index.cache.glob("histories/*/scratch/*")} == kept
 
 
 def test_all_finds_a_change_that_was_undone(index):
