@@ -103,8 +103,17 @@ def conduct(report: Callable[[str, object], object], port: int, driver: str, com
         report(*(("server", crashed) if crashed else ("driver", status)))
 
 
-if __name__ == "__main__":
+def main(descriptor: str, ready: str, driver: str, *command: str) -> None:
+    interruptions: list[int] = []
+
+    def report(state: str, detail: object) -> None:
+        if not interruptions:  # What follows one would hide where it came.
+            os.write(int(descriptor), f"{state} {detail}\n".encode())
+
     # Ctrl-C is for the server and the driver. A handler, since they would inherit SIG_IGN.
-    signal.signal(signal.SIGINT, lambda _number, _frame: None)
-    _, _, descriptor, ready, drive, *program = sys.argv
-    conduct(lambda state, detail: os.write(int(descriptor), f"{state} {detail}\n".encode()), int(ready), drive, program)
+    signal.signal(signal.SIGINT, lambda number, _frame: interruptions.append(number))
+    conduct(report, int(ready), driver, list(command))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[2:])
