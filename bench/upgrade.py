@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterable
 
-FRAMEWORK, RELEASES = "semantic-kernel", ("1.44.1", "1.45.0")
+FRAMEWORK, RELEASES = "openai", ("3.76.1", "3.77.0")
 REPEATS = 2
 
 

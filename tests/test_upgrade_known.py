@@ -11,12 +11,12 @@ pytestmark = pytest.mark.frameworks
 
 @pytest.fixture
 def upgrade(baseprobe, online):
-    def changes(framework, old, new, *cells):
+    def changes(framework, old, new, *cells, by_dependency=False):
         only = [f"--only={framework}/{cell}" for cell in cells]
         ended = online(baseprobe, "upgrade", framework, old, new, *only, "--format=json")
         found = json.loads(ended.stdout)
         assert (ended.returncode, found["not_compared"]) == (1 if found["changes"] else 0, [])
-        assert not any(doubt in ended.stdout for doubt in ("unconfirmed", "dependency's"))
+        assert ("unconfirmed" in ended.stdout, "dependency's" in ended.stdout) == (False, by_dependency)
         return {change["id"].partition("/")[2]: change for change in found["changes"]}
 
     return changes
@@ -48,8 +48,9 @@ def test_pydantic_ai_moved_to_another_path(upgrade):
     assert change["details"] == ["model calls went to /v1/chat/completions, and now go to /v1/responses"]
 
 
-def test_semantic_kernel_did_not_change(upgrade):
-    assert upgrade("semantic-kernel", "1.44.1", "1.45.0", "chat/OPENAI_*") == {}
+def test_semantic_kernel_changed_only_in_how_the_sdk_underneath_garbles_a_query(upgrade):
+    changes = upgrade("semantic-kernel", "1.44.1", "1.45.0", "chat/OPENAI_*", "chat/url-query", by_dependency=True)
+    assert verdicts(changes) == {"chat/url-query": ("misrouted", "misrouted")}
 
 
 def test_bisecting_litellm_names_the_release(baseprobe, online, tmp_path):
