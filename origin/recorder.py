@@ -123,7 +123,7 @@ class _Connection:
         self._upstream: tuple[Destination, Stream] | None = None
 
     async def serve(self, sock: socket.socket, destination: Destination | None) -> None:
-        broken = (OSError, EOFError, ValueError, asyncio.LimitOverrunError, httptools.HttpParserError)
+        broken = (OSError, ValueError, httptools.HttpParserError)
         with suppress(*broken), self._cleanup, sock:
             self._cleanup.callback(self._close_upstream)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -167,7 +167,7 @@ class _Connection:
 
     async def _stream(self, sock: socket.socket, tls: ssl.SSLContext | None = None) -> Stream:
         stream = await Stream.over(_taken(sock), tls)
-        self._cleanup.callback(stream.writer.close)
+        self._cleanup.callback(stream.transport.close)
         return stream
 
     async def _converse(self, sock: socket.socket, tls_name: str | None) -> None:
@@ -178,7 +178,7 @@ class _Connection:
                 self._recorder.note("distrusted", self._tunnelled)
             return
         while True:
-            incoming = Incoming(await self._client.reader.readuntil(b"\r\n\r\n"))
+            incoming = Incoming(await self._client.read_head())
             if not (await self._handle(incoming) and incoming.keeps_alive):
                 return
 
@@ -241,7 +241,7 @@ class _Connection:
             await upstream.send(head, sent.body)
             # A provider goes on generating, and billing, until it is hung up on.
             self._client.when_left(
-                lambda: asyncio.get_running_loop().call_later(_GRACE_SECONDS, upstream.writer.transport.abort)
+                lambda: asyncio.get_running_loop().call_later(_GRACE_SECONDS, upstream.transport.abort)
             )
             last = await self._relay(upstream, reply)
             ended_by_us = self._client.left
@@ -268,7 +268,7 @@ class _Connection:
                 async for piece in incoming.pieces(self._client):
                     await upstream.send(piece)
             except (OSError, httptools.HttpParserError):
-                upstream.writer.close()
+                upstream.transport.close()
 
         reply, uploading = Reply(incoming.method), asyncio.create_task(upload())
         try:
@@ -288,7 +288,7 @@ class _Connection:
                 return data
             if not hold:
                 reply.chunks.clear()
-                if self._client.writer.is_closing():
+                if self._client.transport.is_closing():
                     return b""
             await self._client.send(data)
 
@@ -300,7 +300,7 @@ class _Connection:
 
     def _close_upstream(self) -> None:
         if self._upstream:
-            self._upstream[1].writer.close()
+            self._upstream[1].transport.close()
         self._upstream = None
 
 

@@ -4,10 +4,12 @@ import errno
 import hashlib
 import mmap
 import re
+import secrets
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import FileIO
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
@@ -22,6 +24,8 @@ from .replayer import Exchange
 FORMAT = "baseprobe recording"
 VERSION = 1
 MAX_BYTES = 2 << 30
+LARGE_BYTES = 1 << 19
+"""From this size, a JSON body is not indented, which would take longer than forwarding it."""
 
 _SIGNATURE = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"format":\s*"%s",\s*"version":\s*(\d{1,9})\b' % FORMAT.encode())
 _CHECK = b',\n  "check": "%s"\n}'
@@ -31,7 +35,9 @@ _END_OF_ENTRY = b"\n}"
 _LINE = re.compile(r"[^\n]*\n+|[^\n]+")
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+): ([^\x00-\x08\n-\x1f\x7f\u0100-\U0010ffff]*)", re.ASCII)
 _TOO_DEEP = b"\n" + b"  " * 64
-_Layout = Literal["compact", "spaced", "indented"]
+_Layout = Literal["compact", "spaced", "indented", "verbatim"]
+_BREAK = b"\n      "
+_GAP = b'"%s"' % secrets.token_hex().encode()
 _INDENTS: dict[_Layout, int] = {"compact": -1, "spaced": 0, "indented": 2}
 _MALFORMED = (ValueError, RecursionError, msgspec.MsgspecError)
 _RESTORE = "Restore it, or record again."
@@ -114,7 +120,7 @@ class Writer:
         self._file = file
         self._size = 0
         self._seal = hashlib.sha256()
-        self._append(_text(opening))
+        self._append([_text(opening)])
         self.fingerprint = self.seal
 
     @property
@@ -126,23 +132,25 @@ class Writer:
         self.steps += 1
 
     def finish(self, ending: Ending) -> None:
-        self._append(_text(ending))
+        self._append([_text(ending)])
 
-    def _append(self, entry: bytes) -> None:
-        text = memoryview(entry)[: -len(_END_OF_ENTRY)]
-        digest = hashlib.sha256(text)
-        check = _CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n"
-        if self._size + len(text) + len(check) > MAX_BYTES:
+    def _append(self, entry: list[bytes]) -> None:
+        parts, digest = [*map(memoryview, entry)], hashlib.sha256()
+        parts[-1] = parts[-1][: -len(_END_OF_ENTRY)]
+        for part in parts:
+            digest.update(part)
+        parts.append(memoryview(_CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n"))
+        if (size := self._size + sum(map(len, parts))) > MAX_BYTES:
             raise OSError(errno.EFBIG, f"A recording is limited to {MAX_BYTES >> 30} GiB")
         try:
-            for part in (text, memoryview(check)):
+            for part in parts:
                 while part:
                     part = part[self._file.write(part) :]
         except OSError:
             with suppress(OSError):
                 self._file.truncate(self._size)
             raise
-        self._size += len(text) + len(check)
+        self._size = size
         self._seal.update(digest.digest())
 
 
@@ -242,12 +250,38 @@ def _text(entry: Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(entry))
 
 
-def _step_text(number: int, step: Step) -> bytes:
+def _step_text(number: int, step: Step) -> list[bytes]:
+    large: list[bytes] = []
+
+    def stored_body(body: bytes) -> _Body:
+        if not (broken := len(body) >= LARGE_BYTES and _broken_into_lines(body)):
+            return _as_json(body)
+        large.append(broken)
+        return _Body("verbatim", Raw(_GAP))
+
     # Deep nesting would swell when indented, and might not be read back.
     with suppress(RecursionError):
-        if _TOO_DEEP not in (text := _text(_stored(number, step, _as_json))):
-            return text
-    return _text(_stored(number, step, _as_lines))
+        if _TOO_DEEP not in (text := _text(_stored(number, step, stored_body))):
+            first, *rest = text.split(_GAP)
+            return [first, *(part for pair in zip(large, rest, strict=True) for part in pair)]
+    return [_text(_stored(number, step, _as_lines))]
+
+
+def _broken_into_lines(body: bytes) -> bytes | None:
+    """A line for each message, if the body is one line of JSON."""
+    if b"\n" in body or b"\r" in body or (body[:1], body[-1:]) != (b"{", b"}"):
+        return None
+    # Finding one byte is ten times as fast as finding several.
+    cuts, view, at = [0], memoryview(body), 0
+    while at := body.find(b"}", at) + 1:
+        if body.startswith((b',{"', b', {"'), at):
+            cuts.append(at + 1)
+    broken = _BREAK.join([view[start:end] for start, end in pairwise([*cuts, len(body)])])
+    try:
+        msgspec.json.decode(broken, type=Raw)
+        return broken if broken.isascii() or broken.decode() else None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
 
 
 def _stored(number: int, step: Step, stored_body: Callable[[bytes], _Body]) -> _Step:
@@ -304,6 +338,8 @@ def _as_lines(body: bytes) -> _Body:
 
 
 def _bytes(body: _Body) -> bytes:
+    if body.layout == "verbatim":
+        return bytes(body.json).replace(_BREAK, b"")
     if body.layout:
         return msgspec.json.format(bytes(body.json), indent=_INDENTS[body.layout])
     return body.base64 or "".join(body.lines).encode()

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 from ipaddress import ip_address, ip_network
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from aiohappyeyeballs import start_connection
+from aiohappyeyeballs import start_connection  # pyright: ignore[reportUnknownVariableType]
 
 from .messages import DEFAULT_PORTS, Headers
 from .resolver import LOCALHOST, canonical_host

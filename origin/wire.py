@@ -3,9 +3,11 @@
 import asyncio
 import socket
 import ssl
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from http.client import responses
+from typing import cast
 
 import httptools
 
@@ -15,58 +17,101 @@ BUFFER_BYTES = 1 << 20
 _FRAMING = frozenset({"content-length", "transfer-encoding", "connection", "keep-alive"})
 
 
-class Stream(asyncio.StreamReaderProtocol):
-    """One end of a connection, which can tell that its peer has left while nothing is being read."""
+class Stream(asyncio.Protocol):
+    """One end of a connection. Unlike asyncio's, it copies nothing, and can tell at once that its peer has left."""
 
-    writer: asyncio.StreamWriter
+    transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.reader = asyncio.StreamReader(BUFFER_BYTES)
         self.left = False
         self._on_leaving: Callable[[], object] | None = None
-        super().__init__(self.reader)
+        self._arrived: deque[bytes] = deque()
+        self._held = 0
+        self._readable, self._writable = asyncio.Event(), asyncio.Event()
+        self._writable.set()
 
     @classmethod
     async def over(cls, sock: socket.socket, tls: ssl.SSLContext | None = None, server: str | None = None) -> "Stream":
         """With `tls`, this end is the client of `server`, or else a server."""
         loop, stream = asyncio.get_running_loop(), cls()
         if tls and not server:
-            transport, _ = await loop.connect_accepted_socket(lambda: stream, sock, ssl=tls)
+            await loop.connect_accepted_socket(lambda: stream, sock, ssl=tls)
         else:
-            transport, _ = await loop.create_connection(lambda: stream, sock=sock, ssl=tls, server_hostname=server)
-        stream.writer = asyncio.StreamWriter(transport, stream, stream.reader, loop)
+            await loop.create_connection(lambda: stream, sock=sock, ssl=tls, server_hostname=server)
         return stream
 
     async def read(self, limit: int = BUFFER_BYTES) -> bytes:
         """Empty once the connection has ended, cleanly or not."""
-        try:
-            return await self.reader.read(limit)
-        except OSError:
-            return b""
+        while not self._arrived:
+            if self.left:
+                return b""
+            if self._held:
+                self._held = 0
+                if not self.transport.is_closing():
+                    self.transport.resume_reading()
+            self._readable.clear()
+            await self._readable.wait()
+        if len(data := self._arrived.popleft()) > limit:
+            self._arrived.appendleft(data[limit:])
+        return data[:limit]
+
+    async def read_head(self) -> bytes:
+        found = b""
+        while (end := found.find(b"\r\n\r\n")) < 0:
+            if len(found) > BUFFER_BYTES or not (more := await self.read()):
+                raise ConnectionResetError
+            found += more
+        if rest := found[end + 4 :]:
+            self._arrived.appendleft(rest)
+        return found[: end + 4]
+
+    async def read_exactly(self, size: int) -> bytes:
+        pieces: list[bytes] = []
+        while size:
+            if not (piece := await self.read(size)):
+                raise ConnectionResetError
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
     async def send(self, *parts: bytes) -> None:
         """A peer that has left is no error here: reading shows it."""
-        if any(parts) and not self.writer.is_closing():
-            self.writer.writelines([part for part in parts if part])
-            with suppress(OSError):
-                await self.writer.drain()
+        if any(parts) and not self.transport.is_closing():
+            self.transport.writelines([part for part in parts if part])
+            await self._writable.wait()
 
     def when_left(self, call: Callable[[], object] | None) -> None:
         self._on_leaving = call
         if self.left:
             self._leave()
 
-    def eof_received(self) -> bool | None:
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._arrived.append(data)
+        self._held += len(data)
+        self._readable.set()
+        if self._held > BUFFER_BYTES:
+            self.transport.pause_reading()
+
+    def pause_writing(self) -> None:
+        self._writable.clear()
+
+    def resume_writing(self) -> None:
+        self._writable.set()
+
+    def eof_received(self) -> bool:
         self._leave()
-        return super().eof_received()
+        return self.transport.can_write_eof()  # TLS has no half-open state.
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._leave()
-        # A reader that is given an error drops what it has buffered.
-        super().connection_lost(None)
+        self._writable.set()
 
     def _leave(self) -> None:
         self.left = True
+        self._readable.set()
         if self._on_leaving:
             self._on_leaving()
 
@@ -119,7 +164,7 @@ class Incoming(_Message):
         if self.field("expect").lower() == "100-continue":
             await client.send(b"HTTP/1.1 100 Continue\r\n\r\n")
         if length := self.field("content-length"):
-            return await client.reader.readexactly(int(length))
+            return await client.read_exactly(int(length))
         return b"".join([chunk async for _ in self.pieces(client) for chunk in self.chunks])
 
 
@@ -183,12 +228,12 @@ async def splice(one: Stream, other: Stream) -> None:
     """Pass bytes both ways until both ends are done."""
 
     async def pump(source: Stream, sink: Stream) -> None:
-        while not sink.writer.is_closing() and (data := await source.read()):
+        while not sink.transport.is_closing() and (data := await source.read()):
             await sink.send(data)
         with suppress(OSError, RuntimeError):
-            if sink.writer.can_write_eof() and not source.writer.is_closing():
-                return sink.writer.write_eof()
-        sink.writer.close()
-        source.writer.close()
+            if sink.transport.can_write_eof() and not source.transport.is_closing():
+                return sink.transport.write_eof()
+        sink.transport.close()
+        source.transport.close()
 
     await asyncio.gather(pump(one, other), pump(other, one))

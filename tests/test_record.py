@@ -185,6 +185,22 @@ def test_a_cut_stream_is_kept_as_far_as_it_came_and_is_cut_again_in_replay(proje
     project.replays_exactly(1, "--no-fence")
 
 
+@pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
+def test_bodies_far_larger_than_any_buffer_pass_whole_and_in_order(project, secure):
+    ca, trusting = project.new_ca() if secure else (None, {})
+    project.write("""
+        body = {"input": [{"n": number, "text": "x" * 999} for number in range(6000)]}
+        for route in ("/upload", "/responses"):
+            assert json.load(post(body, os.environ["OPENAI_BASE_URL"] + route)) == body
+        ask()
+    """)
+    with serving(lambda request: Response(200, (), (request.body,)), ca=ca) as server:
+        assert project.record(env=server.env | trusting).stderr.endswith("exit=0\n")
+    exchanges = [step.exchange for step in project.last.steps]
+    assert [one.request.body for one in exchanges] == [one.response.chunks[0] for one in exchanges]
+    assert [one.request.body for one in exchanges] == bodies_of(server)[1:]
+
+
 def test_a_killed_recorder_keeps_what_came_before(project):
     project.write("ask('one'); ask('two'); sys.stdin.read()")
     with serving() as server, project.start("record", *project.command, env=server.env) as process:
@@ -328,7 +344,7 @@ def test_clients_of_every_kind_are_captured(project, client, secure):
     ("arguments", "cause"),
     [
         ((), "There is no command to record"),
-        (("--", "no-such-program"), "there is no such program"),
+        (("--", "no-such-program"), "was not found"),
         (("--upstream", "localhost:4000", "--", "true"), "--upstream takes an http"),
         (("--upstream", "http://me:hunter2@localhost", "--", "true"), "with no user name"),
         (("--gateway", "https://localhost:port", "--", "true"), "--gateway takes an http"),

@@ -1,6 +1,7 @@
 """The recording's file, and what is kept out of it."""
 
 import gzip
+import json
 import zlib
 from pathlib import Path
 
@@ -78,6 +79,16 @@ def test_deeply_nested_bodies_come_back_and_do_not_swell(tmp_path):
     write(path := tmp_path / "deep", steps)
     assert read(path).steps == steps
     assert path.stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize("between", [b'},{"a":', b'}, {"a": ', b'},\n{"a":', b'},{"},{":', b'},{"\xff":', b'},{"'])
+def test_a_large_body_comes_back_from_a_file_that_is_still_json(tmp_path, between):
+    body = b'{"messages":[{"a":%s}]}' % between.join([b'"%s"' % ("é" * 2000).encode()] * 200)
+    write(path := tmp_path / "large", steps := [step(body, body), step(b"{}", body)])
+    assert read(path).steps == steps
+    assert len(json.loads("[" + path.read_text("utf-8").replace("\n}\n{", "},{") + "]")) == 4
+    if between == b'},{"a":':
+        assert max(map(len, path.read_bytes().splitlines())) < 5000
 
 
 def test_a_file_cut_anywhere_keeps_its_whole_steps(tmp_path):

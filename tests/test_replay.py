@@ -242,7 +242,7 @@ def test_wrong_usage_gets_one_line(project):
         ("replay", "last", "--ignore", "body..x"): "--ignore takes a path",
         ("replay", "last", "--allow", "host"): "--allow takes HOST:PORT",
         ("replay", "last", "--worktree"): "not recorded in a git repository",
-        ("replay", "last", "--", "no-such-program"): "no such program",
+        ("replay", "last", "--", "no-such-program"): "was not found",
         ("runs", "last", "--step", "0"): "There is no step 0",
     }.items():
         ended = project.run(*arguments)

@@ -48,9 +48,11 @@ def test_a_frameworks_program_replays_exactly(project, online, framework):
     project.write((Path(__file__).parent.parent / "probes" / framework / "probe.py").read_text(), "probe.py", "")
     project.write("""
         import asyncio, probe
-        for surface in (probe.chat, probe.stream, probe.tools, probe.embeddings):
-            asyncio.run(surface("Hello", None))
-            print(surface.__name__)
+        async def main():
+            for surface in (probe.chat, probe.stream, probe.tools, probe.embeddings):
+                await surface("Hello", None)
+                print(surface.__name__)
+        asyncio.run(main())
     """)
     project.command = ("--", environment.root / "bin/python", "app.py")
     with baseprobe_serve() as url:

@@ -8,6 +8,7 @@ from ...origin.messages import Request, Response
 from ...origin.recorder import Call, Outcome, Recorder
 from ...origin.recording import Step
 from ...reports.text import counted, listed
+from ..checking.program import require_runnable
 from ..errors import Exit
 from .interception import Route, intercept, new_recorder
 from .keeper import Keeper, say
@@ -40,7 +41,7 @@ class Captured:
 
 def record(program: Program, route: Route, out: Path | None) -> Captured:
     variables = Variables.of(program.command)
-    program.must_exist(variables.environ)
+    require_runnable(program.command)
     return capture(program, variables, route, new_keeper(program, variables, route, out))
 
 

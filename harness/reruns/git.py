@@ -64,7 +64,7 @@ def _moved(program: Program, variables: Variables, root: Path, tree: Path) -> tu
     # What is installed, such as .venv/bin/python, is in no commit.
     name = program.command[0]
     if os.sep in name:
-        name = in_tree(name) if (directory / in_tree(name)).exists() else str(Path(name).absolute())
+        name = str(then if (then := directory / in_tree(name)).exists() else Path(name).absolute())
     for level in {inner, *inner.parents}:
         if (root / level / "node_modules").is_dir() and not os.path.lexists(tree / level / "node_modules"):
             (tree / level / "node_modules").symlink_to(root / level / "node_modules")

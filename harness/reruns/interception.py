@@ -46,6 +46,8 @@ def intercept(program: Program, variables: Variables, recorder: Recorder) -> End
                     environ = proxy_environment(port, variables.environ, real_names=True, ca_file=ca_file)
                 return await run_unfenced(program, {**environ, **dict.fromkeys(CA_VARIABLES, str(ca_file))})
 
+    # Having freed a block this large, glibc reuses the memory of bodies instead of faulting it in for each one.
+    bytes(30 << 20)
     return uvloop.run(run())
 
 

@@ -5,6 +5,7 @@ import secrets
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from ...origin.errors import BadRecording
 from ...origin.messages import Request
-from ...origin.recording import Ending, Opening, Step, Writer, outline
+from ...origin.recording import LARGE_BYTES, Ending, Opening, Step, Writer, outline
 from ...reports.text import printable
 from ..errors import BadInput
 from . import folder, git
@@ -46,6 +47,8 @@ class Keeper:
         self._file: FileIO | None = None
         self._writer: Writer | None = None
         self._note: Note | None = None
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         self._prepare()
         self.commit, self.uncommitted_changes = git.state(self._out)
 
@@ -54,11 +57,25 @@ class Keeper:
         return self._writer.steps if self._writer else 0
 
     def add(self, step: Step) -> None:
+        """A large step is written while the program reads its response, and before any other."""
+        as_sent, step = step.exchange.request, replace(step, exchange=self._scrubber.exchange(step.exchange))
+        self._catch_up()
+        if len(step.exchange.request.body) + sum(map(len, step.exchange.response.chunks)) < LARGE_BYTES:
+            self._write(step, as_sent)
+        else:
+            self._writing = self._thread.submit(self._write, step, as_sent)
+
+    def _catch_up(self) -> None:
+        if self._writing:
+            self._writing.result()
+            self._writing = None
+
+    def _write(self, step: Step, as_sent: Request) -> None:
         if self.failure:
             return
         try:
-            self._writer = self._writer or self._open(step.exchange.request)
-            self._writer.add(replace(step, exchange=self._scrubber.exchange(step.exchange)))
+            self._writer = self._writer or self._open(as_sent)
+            self._writer.add(step)
         except (OSError, BadRecording) as error:
             self._fail(error)
             say(f"{self.failure} The program goes on, unrecorded.")
@@ -70,6 +87,7 @@ class Keeper:
             say(f"{fault}.")
 
     def finish(self, ended: Ended, *, met_closed_port: bool) -> None:
+        self._catch_up()
         if self._writer and self._file and not self.failure:
             try:
                 self._writer.finish(Ending(self.steps, ended.status, ended.output, met_closed_port))

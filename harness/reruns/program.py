@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import select
-import shutil
 import signal
 import sys
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
@@ -24,12 +23,6 @@ _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class Program:
     command: Sequence[str]
     directory: Path | None = None
-
-    def must_exist(self, environ: Mapping[str, str]) -> None:
-        name = self.command[0] if self.command else ""
-        path = str((self.directory or Path()).absolute() / name) if os.sep in name else name
-        if not shutil.which(path, path=environ.get("PATH")):
-            raise BadInput(f'Can\'t run "{printable(name)}": there is no such program. Give the command after `--`.')
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ...origin.errors import BadRecording
 from ...origin.recording import Recording, read
 from ...origin.scrubber import PLACEHOLDER
 from ...reports.text import counted, printable
+from ..checking.program import require_runnable
 from ..errors import BadInput
 from ..fences.choice import FenceName
 from . import folder, git
@@ -59,7 +60,7 @@ def replay(rerun: Rerun, fence: FenceName | None, allowed: Sequence[Endpoint]) -
     # Opening a host only makes more of it answerable from the recording, so the file may name these.
     route = replace(rerun.route, gateways=(*rerun.route.gateways, *answers.destinations))
     with _placed(rerun, users.for_replay(recording)) as (program, variables):
-        program.must_exist(variables.environ)
+        require_runnable(program.command)
         if fence is None:
             recorder = new_recorder(variables, route)
             recorder.decide = answers.answer
@@ -80,7 +81,7 @@ def continue_from(rerun: Rerun, step: int, model: str | None, out: Path | None) 
         raise BadInput("A key was taken out of the recorded command, and live steps need it. Give it after `--`.")
     route = replace(rerun.route, gateways=(*rerun.route.gateways, *fork.earlier.destinations))
     with _placed(rerun, users) as (program, variables):
-        program.must_exist(variables.environ)
+        require_runnable(program.command)
         keeper = new_keeper(rerun.program, users, route, out, recording.opening.id)
         if rerun.worktree:
             keeper.commit, keeper.uncommitted_changes = recording.opening.commit, False
