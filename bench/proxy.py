@@ -46,9 +46,11 @@ def rows() -> Iterable[tuple[str, str, str]]:
             yield from _compared(f"record, {name}", *speeds[:2], base=direct.seconds)
             # A replay has no provider behind it, so all of its latency is added.
             yield from _compared(f"replay, {name}", *speeds[2:], base=0)
-        few, many = (_replay_seconds(url, calls) for calls in (FEW, MANY))
+        (few, each_of_few), (many, each_of_many) = (_replay_seconds(url, calls) for calls in (FEW, MANY))
     yield f"replay of {MANY:,} exchanges, start to end", f"{many:.1f} s", ""
     yield f"replay's time, {MANY:,} exchanges over {FEW:,}", f"{many / few:.1f}x", "at most 10x"
+    # Starting up would hide a cost that grows with the recording.
+    yield f"a call's time, among {MANY:,} exchanges over {FEW:,}", f"{each_of_many / each_of_few:.2f}x", "under 1.5x"
 
 
 def install_mitmproxy() -> Path:
@@ -93,12 +95,13 @@ def _compared(what: str, ours: Speed, theirs: Speed, base: float) -> Iterable[tu
     yield f"{what}: added latency, over mitmproxy's", latency, "under 0.5x"
 
 
-def _replay_seconds(url: str, calls: int) -> float:
+def _replay_seconds(url: str, calls: int) -> tuple[float, float]:
+    """For the whole command, and for one call."""
     with tempfile.TemporaryDirectory() as folder:
         _run([*_BASEPROBE, "record", "--", *_TRAFFIC, "small", str(calls), "0"], url, folder)
         start = time.perf_counter()
-        _run([*_BASEPROBE, "replay", "last", "--strict"], url, folder)
-        return time.perf_counter() - start
+        speed = _run([*_BASEPROBE, "replay", "last", "--strict"], url, folder)
+        return time.perf_counter() - start, speed.seconds
 
 
 def _median(speeds: Iterable[Speed]) -> Speed:
