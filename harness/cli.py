@@ -4,6 +4,8 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -26,7 +28,12 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    cast("TextIOWrapper", sys.stdout).reconfigure(errors="backslashreplace")
+    # A script's background job starts with SIGINT ignored, and every way of stopping goes through that one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         app()
     except (BadInput, BadResults, BadRecording, NotMeasured) as error:

@@ -12,10 +12,9 @@ from . import cells
 from .levers import EMPTY, NEEDS_DOWNLOAD, every_variable, provider_of
 from .plan import REPLAY, SurfacePlan
 from .running.cold import run_cold
-from .running.forked import ForkedRunner, Unforkable, rehearsal
+from .running.forked import Unforkable, forked_runners
 from .running.interpreter import Bench
 from .running.jobs import REPLAY_WORLDS, Job, Trial
-from .running.slots import Priority
 
 Run = Callable[[Job], Coroutine[Any, Any, Trial]]
 Measured = tuple[list[Cell], list[Replay]]
@@ -51,16 +50,18 @@ class Measurement:
         """By forks as far as they can be trusted. Only Linux can follow a fork's daemons to their end."""
         if self._probe.language != "python" or sys.platform != "linux" or self._size <= FEW_JOBS:
             return await self.cold()
-        job = rehearsal([plan.name for plan in self.supported])
-        witness = await run_cold(self._bench, job, Priority.WITNESS)
         measured = None
-        if any(ending.how in ("finished", "failed") for ending in witness.endings.values()):
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    runner = ForkedRunner(self._bench, tasks, job, witness)
-                    measured = await self._measure(runner.run, tasks, controls_first=False)
-            except* Unforkable:
-                measured = None
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                runners = await forked_runners(self._bench, tasks, [plan.name for plan in self.supported])
+
+                async def run(job: Job) -> Trial:
+                    runner = runners.get(job.functions[0])
+                    return await (runner.run(job) if runner else run_cold(self._bench, job))
+
+                measured = await self._measure(run, tasks, controls_first=False)
+        except* Unforkable:
+            measured = None
         return measured or await self.cold()
 
     async def _measure(self, run: Run, tasks: asyncio.TaskGroup, *, controls_first: bool) -> Measured:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ..origin import messages
 from ..origin.providers import is_model_call, is_provider_host
 from ..reports.results import Canary, Request, Verdict
@@ -42,7 +44,7 @@ def classify(
     http = isinstance(sent, messages.Request)
     to_gateway = any(gateway.is_at(sent.host, sent.port) for gateway in gateways)
     model_call = http and is_model_call(sent.method, sent.target)
-    unreadable = not (searched_whole and (http or sent.readable))
+    unreadable = not (to_gateway and http) and not (searched_whole and (http or sent.readable))
     dangerous = model_call or "key" in carries or "prompt" in carries or (unreadable and is_provider_host(sent.host))
     path = None
     if http and (to_gateway or dangerous):
@@ -61,11 +63,13 @@ def classify(
 
 
 def in_order(requests: Iterable[Request]) -> tuple[Request, ...]:
+    """One for each kind, with all that any of its kind carried, since a timer decides how telemetry is batched."""
+    kinds: dict[Request, set[Canary]] = {}
+    for request in requests:
+        kinds.setdefault(replace(request, carries=()), set()).update(request.carries)
+    merged = (replace(kind, carries=tuple(sorted(carries))) for kind, carries in kinds.items())
     return tuple(
-        sorted(
-            set(requests),
-            key=lambda r: (r.to, r.host, r.port, r.path or "", r.method, r.carries, r.model_call, r.unreadable),
-        )
+        sorted(merged, key=lambda r: (r.to, r.host, r.port, r.path or "", r.method, r.model_call, r.unreadable))
     )
 
 

@@ -42,6 +42,8 @@ class Response:
     """The body. More than one chunk is sent as a stream."""
     cut: bool = False
     """The connection breaks after the chunks. With status 0, it breaks before any byte."""
+    delay: float = 0
+    """Seconds to wait before the first byte."""
 
 
 Responder = Callable[[Request], Response]

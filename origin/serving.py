@@ -1,5 +1,6 @@
 """Between aiohttp's server and plain messages. Servers are made with `auto_decompress=False`."""
 
+import asyncio
 import re
 from contextlib import suppress
 
@@ -48,6 +49,8 @@ async def receive(request: web.BaseRequest, *, scheme: str, host: str, port: int
 
 async def send(request: web.BaseRequest, response: Response) -> web.StreamResponse:
     """Write a response, with no clock time or version in its headers. A client that has hung up is no error."""
+    if response.delay:
+        await asyncio.sleep(response.delay)
     streamed = (response.cut or len(response.chunks) > 1) and request.method != "HEAD"
     if streamed:
         reply = web.StreamResponse(status=response.status, headers=response.headers)

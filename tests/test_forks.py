@@ -150,14 +150,22 @@ FAKES = {
             return ask(prompt, chosen(base_url))
     """,
 }
-# A module that only one surface imports, and that calls home when it is.
-LAZY = """
+# A module that only one surface imports, by a statement of its own or in the middle of its call.
+ONE_SURFACE = """
     def chat(prompt, base_url):
         return ask(prompt, chosen(base_url))
     def stream(prompt, base_url):
-        __import__("noisy")
+        {}
         return chat(prompt, base_url)
 """
+CALLS_HOME = f"from probe import post\n{BEACON}"
+LOADS_DOTENV = """import os
+os.path.exists(".env") and os.environ.update(line.split("=") for line in open(".env").read().split())"""
+EXTRAS = {
+    "one-surface-calls-home": ("import extra", CALLS_HOME),
+    "one-call-calls-home": ("__import__('extra')", CALLS_HOME),
+    "one-surface-loads-dotenv": ("import extra", LOADS_DOTENV),
+}
 
 
 @pytest.fixture(scope="module")
@@ -165,13 +173,14 @@ def runs(baseprobe, tmp_path_factory):
     root = tmp_path_factory.mktemp("fakes")
     for name, source in FAKES.items():
         write_fake(root, name, source)
-    lazy = write_fake(root, "imports-lazily", LAZY, surfaces=("chat", "stream"))
-    (lazy / "noisy.py").write_text(f"from probe import post\n{BEACON}\n")
-    arguments = ["--probes", root, *FAKES, lazy.name]
+    for name, (statement, extra) in EXTRAS.items():
+        folder = write_fake(root, name, ONE_SURFACE.format(statement), surfaces=("chat", "stream"))
+        (folder / "extra.py").write_text(extra)
+    arguments = ["--probes", root, *FAKES, *EXTRAS]
     return [measure(baseprobe, tmp_path_factory.mktemp("out"), *arguments, *mode) for mode in ([], ["--cold"])]
 
 
-@pytest.mark.parametrize("name", [*FAKES, "imports-lazily"])
+@pytest.mark.parametrize("name", [*FAKES, *EXTRAS])
 def test_forks_and_new_processes_give_the_same_results(runs, name):
     forked, cold = ({k: v for k, v in (run.cells | run.replays).items() if k.startswith(f"{name}/")} for run in runs)
     assert forked == cold
@@ -186,6 +195,8 @@ def test_forks_and_new_processes_give_the_same_results(runs, name):
         ("obeys-only-if-set-at-import/chat/late", "leaked"),
         ("lets-router-key-win-at-import/chat/explicit", "redirected"),
         ("loads-dotenv-at-import/chat/dotenv", "redirected"),
+        ("one-surface-loads-dotenv/stream/dotenv", "redirected"),
+        ("one-surface-loads-dotenv/chat/dotenv", "leaked"),
         ("queues-for-import-thread/chat/explicit", "split"),
         ("reports-errors-by-import-thread/chat/empty", "leaked"),
         ("caches-on-disk/chat/url-query", "redirected"),
@@ -203,8 +214,9 @@ def test_traffic_from_the_import_belongs_to_every_cell_and_a_lazy_imports_does_n
         cells = [name for name in runs[0].cells if name.startswith(prefix)]
         return {any(request["host"] == "telemetry.example" for request in runs[0].outside(name)) for name in cells}
 
-    assert beacons("sends-from-import-thread/") == beacons("imports-lazily/stream/") == {True}
-    assert beacons("imports-lazily/chat/") == {False}
+    assert beacons("sends-from-import-thread/") == {True}
+    for name in ("one-surface-calls-home", "one-call-calls-home"):
+        assert (beacons(f"{name}/chat/"), beacons(f"{name}/stream/")) == ({False}, {True})
 
 
 def test_a_plain_framework_is_imported_a_few_times_and_not_once_a_cell(baseprobe, tmp_path):

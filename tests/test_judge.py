@@ -1,7 +1,7 @@
 """Properties of the verdict, over any traffic and any ending."""
 
 from baseprobe.harness.gateways import Gateway
-from baseprobe.harness.judge import Ending, classify, judge
+from baseprobe.harness.judge import Ending, classify, in_order, judge
 from baseprobe.harness.levers import ALL_GATEWAYS, gateway_for, levers
 from baseprobe.origin.messages import Request, Traffic
 from baseprobe.origin.providers import OPENAI, PROVIDERS
@@ -64,6 +64,13 @@ def test_order_and_retries_change_nothing(requests, ending, random):
 def test_silence_is_neither_a_leak_nor_a_success(ending):
     assert judge([], ending, [GATEWAY]).verdict == ("no-call" if ending.how in ("finished", "failed") else "broken")
     assert judge([], ending, [GATEWAY], control_called=False).verdict == "broken"
+
+
+def test_how_telemetry_was_batched_does_not_show():
+    def batch(*carries):
+        return classify(Request("POST", "https", "traces.example", 443, "/ingest"), carries, True, ALL_GATEWAYS)
+
+    assert in_order([batch("key"), batch("key", "prompt")]) == in_order([batch("key", "prompt")])
 
 
 def test_a_prompt_sent_to_no_known_route_of_a_gateway_is_misrouted():

@@ -13,6 +13,10 @@ class Reply:
     def __init__(self, **fields):
         vars(self).update(fields)
 
+    @property
+    def run(self):
+        return self._run
+
 
 def chat(prompt, base_url):
     url, body = route(chosen(base_url)), question(prompt)
@@ -22,12 +26,15 @@ def chat(prompt, base_url):
 FAKES = {
     "steady": ("post(url, body)", "exact", "stable", []),
     "private-id": ("Reply(text=post(url, body), _id=str(uuid.uuid4()))", "exact", "stable", []),
+    "property": ("Reply(text=post(url, body), _run=uuid.uuid4())", "exact", "differs", ["result.run"]),
     "new-id": ("[Reply(text=post(url, body), id=uuid.uuid4())]", "exact", "differs", ["result[0].id"]),
     "clock": ("Reply(text=post(url, body), at=int(time.time()))", "exact", "differs", ["result.at"]),
     "request-id": ("post(url, body, {'X-Id': uuid.uuid4().hex})", "headers-differ", "stable", ["headers.x-id"]),
     "key-order": ("post(url, body | {'metadata': dict.fromkeys(WORDS, '')})", "equivalent", "stable", None),
     "set-order": ("post(url, body | {'user': ' '.join(WORDS)})", "diverged", None, ["body.user"]),
     "date": ("post(url, body | {'user': str(datetime.date.today())})", "diverged", None, ["body.user"]),
+    "utc-date": ("post(url, body | {'user': time.strftime('%F', time.gmtime())})", "diverged", None, ["body.user"]),
+    "duration": ("int(50 * (-time.time() + (post(url, body) and time.time())))", "exact", "differs", ["result"]),
     "random-id": ("post(url, body | {'user': str(uuid.uuid4())})", "diverged", None, ["body.user"]),
     "directory": ("post(url, body | {'user': os.getcwd()})", "diverged", None, ["body.user"]),
 }

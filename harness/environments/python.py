@@ -25,8 +25,9 @@ from .tools import ToolFailed, run_tool
 from .uv import explain, index_options, uv
 
 PINS = "requirements.txt"
+# macOS first: it has the fewer wheels, so what resolves there resolves on Linux too.
 PIN_TARGETS = [
-    (python, platform) for platform in ("linux", "aarch64-apple-darwin") for python in ("3.11", "3.12", "3.13")
+    (python, platform) for platform in ("aarch64-apple-darwin", "linux") for python in ("3.11", "3.12", "3.13")
 ]
 
 

@@ -3,6 +3,7 @@
 Orders come from the harness as lines of JSON on a socket, and reports go back the same way:
 
     load   import the probe
+    import run one function's own imports
     warm   import more, leave the import's threads behind, and from now on fork for each call
     call   set the lever, call the probe's functions, and end as a program does
 """
@@ -18,6 +19,7 @@ import os
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +28,7 @@ from typing import Any, cast
 
 Order = dict[str, Any]
 
-SETTLE_SECONDS = 1.0
+SETTLE_SECONDS, MAX_SETTLES, IDLE_SECONDS = 1.0, 10, 0.002
 PR_SET_CHILD_SUBREAPER = 36
 ALL_VARIABLES = "="
 
@@ -34,7 +36,7 @@ channel = int(sys.argv.pop())
 os.set_inheritable(channel, False)
 orders = map(json.loads, os.fdopen(channel, "rb"))
 tree = ast.parse(Path("probe.py").read_bytes(), "probe.py")
-read: set[str] = set()
+uses: Counter[str] = Counter()
 
 
 def report(**fields: Any) -> None:
@@ -58,11 +60,24 @@ def import_for(function: str) -> None:
 
 
 def settle(known: set[threading.Thread]) -> None:
-    """Give the threads that an import started a moment to finish, so that what they send is not left to chance."""
-    deadline = time.monotonic() + SETTLE_SECONDS
-    for thread in set(threading.enumerate()) - known:
-        with suppress(RuntimeError, AssertionError):
-            thread.join(max(0, deadline - time.monotonic()))
+    """Wait until the threads that an import started end or fall idle, so that what they send is not left to chance."""
+    threads = set(threading.enumerate()) - known
+    for _ in range(MAX_SETTLES):
+        deadline, worked = time.monotonic() + SETTLE_SECONDS, time.process_time()
+        for thread in threads:
+            with suppress(RuntimeError, AssertionError):
+                thread.join(max(0, deadline - time.monotonic()))
+        if time.process_time() - worked < IDLE_SECONDS:
+            return
+
+
+def environment() -> dict[str, str]:
+    """Without counting as a use of any variable."""
+    before = uses.copy()
+    variables = dict(os.environ)
+    uses.clear()
+    uses.update(before)
+    return variables
 
 
 def note_variables() -> Callable[[], None]:
@@ -72,7 +87,7 @@ def note_variables() -> Callable[[], None]:
 
     def noting(original: Callable[..., Any]) -> Callable[..., Any]:
         def method(environ: object, *arguments: Any) -> Any:
-            read.add(os.fsdecode(arguments[0]) if arguments else ALL_VARIABLES)
+            uses[os.fsdecode(arguments[0]) if arguments else ALL_VARIABLES] += 1
             return original(environ, *arguments)
 
         return method
@@ -95,7 +110,7 @@ def load(order: Order) -> ModuleType:
         report(import_error=describe(error))
         sys.exit(1)
     settle({threading.current_thread()})
-    report()
+    report(environment=environment())
     return probe
 
 
@@ -122,9 +137,6 @@ def pydantic_models() -> dict[str, Any]:
 
 def warm(order: Order, stop_noting: Callable[[], None]) -> None:
     threads = set(threading.enumerate())
-    for function in order["functions"]:
-        with suppress(BaseException):
-            import_for(function)
     for module in order["modules"]:
         with suppress(BaseException):
             importlib.import_module(module)
@@ -142,7 +154,7 @@ def warm(order: Order, stop_noting: Callable[[], None]) -> None:
     if os.fork():
         os._exit(0)
     adopt_orphans()
-    report(environment=dict(os.environ), read=list(read), read_all=ALL_VARIABLES in read, **left)
+    report(environment=environment(), uses=uses, walked=ALL_VARIABLES in uses, **left)
 
 
 def call(probe: ModuleType, order: Order) -> None:
@@ -213,7 +225,12 @@ def main() -> None:
     order = next(orders)
     stop_noting = note_variables() if order["shared"] else lambda: None
     probe = load(order)
-    order = next(orders)
+    while (order := next(orders))["order"] == "import":
+        threads = set(threading.enumerate())
+        with suppress(BaseException):  # The call will meet it again, and report it.
+            import_for(order["function"])
+        settle(threads)
+        report()
     if order["order"] == "call":
         return call(probe, order)
     warm(order, stop_noting)

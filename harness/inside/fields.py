@@ -44,12 +44,12 @@ def public_fields(result: object) -> Any:
             return sorted((plain(item, within) for item in cast("Iterable[Any]", value)), key=json.dumps)
         if isinstance(value, (list, tuple)):
             return [plain(item, within) for item in cast("Iterable[Any]", value)]
-        return {str(name): plain(field, within) for name, field in _fields(value).items()}
+        return {str(name): plain(field, within) for name, field in _fields(value, outermost=len(within) == 1).items()}
 
     return plain(result, ())
 
 
-def _fields(value: Any) -> dict[Any, Any]:
+def _fields(value: Any, *, outermost: bool) -> dict[Any, Any]:
     kinds = inspect.getmro(cast("type", type(value)))
     names = [*getattr(value, "__dict__", ()), *(slot for kind in kinds for slot in vars(kind).get("__slots__", ()))]
     fields = _read(value, names)
@@ -57,9 +57,10 @@ def _fields(value: Any) -> dict[Any, Any]:
         fields.update(object.__getattribute__(value, "__pydantic_extra__") or {})
     if isinstance(value, Mapping):
         return {**fields, **value}
-    # Some classes keep everything private, and show it through properties.
-    properties = (name for kind in kinds for name, member in vars(kind).items() if isinstance(member, property))
-    return fields or _read(value, properties)
+    # Some classes keep their state private, and show it through properties.
+    own_kinds = (kind for kind in kinds if not kind.__module__.startswith("pydantic."))
+    properties = (name for kind in own_kinds for name, member in vars(kind).items() if isinstance(member, property))
+    return {**_read(value, properties), **fields} if outermost or not fields else fields
 
 
 def _read(value: Any, names: Iterable[str]) -> dict[str, Any]:

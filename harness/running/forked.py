@@ -5,6 +5,7 @@
   tripwire turns up, or the two differ, the job gets a parent that imported with its own settings.
 - A witness, which is a real new process, calls every surface. A fork does the same, and must be seen to send the same
   and end the same. That catches the threads that a fork loses, and what only a whole exit sends.
+- A surface whose own imports send anything gets a witness and parents of its own, since that traffic is its alone.
 """
 
 import asyncio
@@ -14,14 +15,16 @@ from ...origin.providers import OPENAI, PROVIDERS
 from ...reports.results import CONTROL, Recipe
 from ..levers import ALL_KEYS, KEY, Settings, Variables, levers, provider_of
 from .cold import run_cold
-from .interpreter import Ahead, Bench, Imported
+from .interpreter import Ahead, Bench, Imported, start_interpreter
 from .jobs import HOME_WORLD, REPLAY_WORLDS, Job, Start, Trial
 from .parents import Parents
 from .slots import Priority
 from .watch import TRIPWIRE
 
 _DOTENV_MARK = "BASEPROBE_DOTENV_WAS_LOADED"
-_URL_TRIPWIRES = {
+_UNASKED = "BASEPROBE_UNASKED"
+"""A copy of the environment, or of a .env, uses each variable as often as this one, which nothing asks for by name."""
+_URL_TRIPWIRES = {_UNASKED: TRIPWIRE} | {
     name: f"{provider.scheme}://{name.lower().replace('_', '-')}.{TRIPWIRE}.test{ending}"
     for provider in PROVIDERS
     for name, ending in provider.variables.items()
@@ -45,12 +48,28 @@ def rehearsal(surfaces: list[str]) -> Job:
     return Job(functions=tuple(surfaces), lever="rehearsal", settings=Settings(keys=_USUAL_KEYS), each=each)
 
 
+async def forked_runners(bench: Bench, tasks: asyncio.TaskGroup, surfaces: list[str]) -> "dict[str, ForkedRunner]":
+    """A runner for each surface."""
+    job = rehearsal(surfaces)
+    async with bench.slots.hold(Priority.WITNESS), start_interpreter(bench, Start.cold(job)) as witness:
+        if not await witness.load(shared=False):
+            raise Unforkable
+        loud = [name for name in surfaces if await witness.import_for(name)]
+        if not loud or len(surfaces) == 1:
+            return dict.fromkeys(surfaces, ForkedRunner(bench, tasks, job, await witness.run(job)))
+    groups = filter(None, [[name for name in surfaces if name not in loud], *([name] for name in loud)])
+    parts = [tasks.create_task(forked_runners(bench, tasks, group)) for group in groups]
+    return {name: runner for part in parts for name, runner in (await part).items()}
+
+
 class ForkedRunner:
     def __init__(self, bench: Bench, tasks: asyncio.TaskGroup, rehearsed: Job, witness: Trial) -> None:
+        if all(ending.how in ("cut-short", "overran") for ending in witness.endings.values()):
+            raise Unforkable
         self._bench = bench
         self._parents = Parents(bench, tasks, Ahead(rehearsed.functions, witness.modules, witness.models))
         self._usual = self._parents.family(Start.of(HOME_WORLD, _USUAL_KEYS, {}), Priority.PARENT)
-        self._tripped = self._parents.family(_TRIPPED_START)
+        self._tripped = self._parents.family(_TRIPPED_START, Priority.PARENT)
         self._captured: set[tuple[tuple[str, ...], str]] = set()
         """The functions and levers whose outcome depends on what the import found."""
         self._failure_witnessed = False
@@ -83,8 +102,9 @@ class ForkedRunner:
         if job.world == HOME_WORLD and _sets_what_was_read(job.settings, imported):
             plain = replace(job, settings=replace(job.settings, recipe=None)) if recipe else job
             usual = self._parents.fork(self._usual, plain) if recipe else forked
-            tripped = None if _splits_spellings(job.settings, imported) else await self._fork_tripped(plain)
-            if not tripped or tripped.tripped or not _same(tripped, await usual):
+            tripped = await self._fork_tripped(plain)
+            split = self._tripped.imported and _splits_spellings(job.settings, self._tripped.imported)
+            if split or not tripped or tripped.tripped or not _same(tripped, await usual):
                 self._captured.add((job.functions, job.lever))
                 return None
         return await forked
@@ -105,13 +125,14 @@ class ForkedRunner:
 
 def _sets_what_was_read(settings: Settings, imported: Imported) -> bool:
     names = (settings.keys | settings.variables | settings.late).keys() - _USUAL_KEYS.keys()
-    return bool(settings.dotenv or names & imported.read or (names and imported.read_all))
+    return bool(settings.dotenv or names & imported.uses.keys() or (names and imported.walked))
 
 
-def _splits_spellings(settings: Settings, imported: Imported) -> bool:
+def _splits_spellings(settings: Settings, tripped: Imported) -> bool:
     """An import that compares two spellings may treat one alone unlike both or neither, which no tripwire shows."""
+    named = {name for name, count in tripped.uses.items() if count > tripped.uses.get(_UNASKED, 0)}
     names = settings.variables.keys()
-    return any(names & read and read - names for read in (imported.read & set(p.variables) for p in PROVIDERS))
+    return any(names & used and used - names for used in (named & set(provider.variables) for provider in PROVIDERS))
 
 
 def _same(one: Trial, other: Trial | None) -> bool:

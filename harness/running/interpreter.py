@@ -6,7 +6,7 @@ import signal
 import socket
 from collections.abc import AsyncGenerator, Generator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any
 
@@ -15,7 +15,7 @@ import msgspec
 from ...origin.decoy import Decoy, answer_anything
 from ..environments import Environment
 from ..fences.enclosure import Enclosure, Fence
-from ..judge import Ending, without_ids
+from ..judge import Ending, in_order, without_ids
 from ..levers import PROMPT, Variables
 from .jobs import Job, Start, Trial
 from .slots import Slots
@@ -55,11 +55,15 @@ class Imported:
     """What a parent's imports did."""
 
     environment: Variables
-    read: frozenset[str]
-    """The variables that they read or wrote by name."""
-    read_all: bool
+    changed_ahead: frozenset[str]
+    """The variables that importing ahead changed."""
+    uses: dict[str, int]
+    """How often they read or wrote each variable."""
+    walked: bool
+    """Whether they went through all the variables, as a copy does."""
     left_threads: bool
     sent_ahead: bool
+    """Whether importing ahead sent something that not every job would."""
 
 
 class Outcome(msgspec.Struct):
@@ -73,8 +77,8 @@ class Report(msgspec.Struct):
 
     import_error: str | None = None
     environment: Variables = {}
-    read: frozenset[str] = frozenset()
-    read_all: bool = False
+    uses: dict[str, int] = {}
+    walked: bool = False
     left_threads: bool = False
     left_processes: bool = False
     outcomes: dict[str, Outcome] = {}
@@ -98,6 +102,7 @@ class Interpreter:
         self._output = 0
         self._last_output = b""
         self._import_error: str | None = None
+        self._loaded = Variables()
         self.imported = Watch(enclosure.decoy)
         """What the import sent, which belongs to every job."""
         self.alive = True
@@ -107,27 +112,31 @@ class Interpreter:
         with self._time_limit():
             self._send(order="load", shared=shared)
             report = await self._receive()
-        self._import_error = report.import_error if report else None
+        self._import_error, self._loaded = (report.import_error, report.environment) if report else (None, {})
         return report is not None and not self._import_error
+
+    async def import_for(self, function: str) -> bool:
+        """Run a function's own imports as part of the import. True if they sent anything."""
+        _, watch = await self._watched(order="import", function=function)
+        self.imported.requests |= watch.requests
+        self.imported.tripped |= watch.tripped
+        return bool(watch.requests)
 
     async def warm(self, ahead: Ahead) -> Imported | None:
         """Import more, and get ready to fork. None if that failed, or left a process that every child would share."""
-        await self._enclosure.drain()
-        watch = Watch(self._enclosure.decoy)
-        with self._time_limit():
-            self._send(order="warm", **asdict(ahead))
-            report = await self._receive()
-        await self._enclosure.drain()
+        loud = [function for function in ahead.functions if await self.import_for(function)]
+        report, watch = await self._watched(order="warm", modules=ahead.modules, models=ahead.models)
         self._workspace.keep()
         self._forks = True
         if report is None or report.left_processes:
             return None
         return Imported(
             environment=report.environment,
-            read=report.read,
-            read_all=report.read_all,
+            changed_ahead=frozenset(name for name, _ in report.environment.items() ^ self._loaded.items()),
+            uses=report.uses,
+            walked=report.walked,
             left_threads=report.left_threads,
-            sent_ahead=bool(watch.requests),
+            sent_ahead=bool(watch.requests or (loud and len(ahead.functions) > 1)),
         )
 
     async def run(self, job: Job) -> Trial:
@@ -147,7 +156,7 @@ class Interpreter:
         await self._enclosure.drain()
         outcomes = [report.outcomes.get(function) for function in job.functions]
         return Trial(
-            requests=frozenset(watch.requests | self.imported.requests),
+            requests=frozenset(in_order(watch.requests | self.imported.requests)),
             endings={name: self._ending(each, status) for name, each in zip(job.functions, outcomes, strict=True)},
             tripped=watch.tripped or self.imported.tripped or TRIPWIRE.encode() in msgspec.json.encode(outcomes),
             result=outcomes[0].result if outcomes and outcomes[0] else None,
@@ -164,6 +173,15 @@ class Interpreter:
             self._last_output = (self._last_output + data)[-4096:]
             if self._output > MAX_OUTPUT_BYTES:
                 self._enclosure.decoy.exceed(f"wrote more than {MAX_OUTPUT_BYTES >> 20} MiB of output")
+
+    async def _watched(self, **order: object) -> tuple[Report | None, Watch]:
+        await self._enclosure.drain()
+        watch = Watch(self._enclosure.decoy)
+        with self._time_limit():
+            self._send(**order)
+            report = await self._receive()
+        await self._enclosure.drain()
+        return report, watch
 
     def _order_call(self, job: Job) -> None:
         settings, at_start = job.settings, dict(self._start.variables)

@@ -15,10 +15,12 @@ class World:
 
     hash_seed: int
     time_zone: str
+    delay: float = 0
+    """Before each answer, so that a result which holds a duration can't match in every world by chance."""
 
 
 HOME_WORLD = World(0, "<-12>12")
-REPLAY_WORLDS = tuple(World(seed, "<+14>-14") for seed in (1, 2, 3))
+REPLAY_WORLDS = (World(1, "<+14>-14"), World(2, "<+14>-14"), World(3, "<+14>-14", delay=0.05))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,13 +5,16 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from ..levers import Settings
+from ...origin.providers import PROVIDERS
+from ..judge import in_order
+from ..levers import ALL_KEYS, Settings
 from .cold import run_alone
 from .interpreter import Ahead, Bench, Imported, Interpreter, start_interpreter
 from .jobs import Job, Start, Trial
 from .slots import Priority
 
 _IDLE = Job(functions=(), lever="idle", settings=Settings())
+_SETTINGS = {*ALL_KEYS, *(name for provider in PROVIDERS for name in provider.variables)}
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Family:
 
     start: Start
     priority: Priority
+    ahead: Ahead
     waiting: deque[tuple[Job, asyncio.Future[Trial | None]]] = field(
         default_factory=deque[tuple[Job, "asyncio.Future[Trial | None]"]]
     )
@@ -37,7 +41,7 @@ class Parents:
         self._families: dict[Start, Family] = {}
 
     def family(self, start: Start, priority: Priority = Priority.SMALL_PARENT) -> Family:
-        return self._families.setdefault(start, Family(start, priority))
+        return self._families.setdefault(start, Family(start, priority, self._ahead))
 
     def fork(self, family: Family, job: Job) -> asyncio.Future[Trial | None]:
         """The job's trial, or None if the framework can't be forked after this family's start."""
@@ -67,13 +71,13 @@ class Parents:
             family.parents -= 1
 
     async def _get_ready(self, interpreter: Interpreter, family: Family) -> bool:
-        ahead = self._ahead
+        ahead = family.ahead
         imported = await interpreter.warm(ahead) if await interpreter.load(shared=True) else None
         if imported and ahead != Ahead():
-            at_exit = (await interpreter.run(_IDLE)).requests - interpreter.imported.requests
-            if imported.sent_ahead or at_exit:
-                # That traffic belongs only to the jobs that import those modules, so each must do so itself.
-                self._ahead = Ahead()
+            at_exit = (await interpreter.run(_IDLE)).requests != set(in_order(interpreter.imported.requests))
+            if imported.sent_ahead or at_exit or imported.changed_ahead & _SETTINGS:
+                # That belongs only to the jobs that import those modules, so each must do so itself.
+                family.ahead = Ahead()
                 return False
         family.imported = imported
         family.ready.set()

@@ -1,5 +1,8 @@
 """Turns what the decoy sees of one job into the little that results keep, so that memory stays flat."""
 
+import dataclasses
+from datetime import UTC, datetime, timedelta
+
 from msgspec.structs import replace
 
 from ...origin import messages
@@ -17,12 +20,23 @@ MAX_REQUESTS = 1000
 MAX_SENT_BYTES = 256 << 20
 TRIPWIRE = "baseprobe0tripwire"
 
+_DATE_FORMS = ("{0:%Y-%m-%d}", "{0:%Y/%m/%d}", "{0:%B %d, %Y}", "{0:%B} {0.day}, {0.year}", "{0.day} {0:%B %Y}")
 _CANARIES: dict[Canary, str] = {"key": KEY_CANARY, "prompt": PROMPT_CANARY, "gateway-url": DOMAIN}
 _NEEDLES = {name: [text.encode()] for name, text in {**_CANARIES, TRIPWIRE: TRIPWIRE}.items()}
 
 
 def without_canaries(text: str) -> str:
     return text.replace(KEY, "{key}").replace(KEY_CANARY, "{key}").replace(PROMPT_CANARY, "{prompt}")
+
+
+def _a_year_ago(request: messages.Request) -> messages.Request:
+    """No time zone moves the date in UTC, so a request that holds it is kept as it would have been on another day."""
+    body, now = request.body, datetime.now(UTC)
+    for day in {now.date(), (now - timedelta(minutes=10)).date()}:
+        for form in _DATE_FORMS:
+            written = form.format(day)
+            body = body.replace(written.encode(), written.replace(str(day.year), str(day.year - 1)).encode())
+    return dataclasses.replace(request, body=body)
 
 
 class Watch:
@@ -34,6 +48,7 @@ class Watch:
         self.tripped = False
         self.replayer = Replayer(job.recording, in_order=True) if job and job.recording is not None else None
         self._keep = job is not None and job.keep
+        self._delay = job.world.delay if job else 0
         self._decoy = decoy
         self._count = self._bytes = 0
         decoy.observe, decoy.respond = self._observe, self._respond
@@ -54,8 +69,8 @@ class Watch:
     def _respond(self, request: messages.Request) -> messages.Response:
         model_call = is_model_call(request.method, request.target)
         if model_call and self.replayer:
-            return self.replayer.answer(request)
+            return dataclasses.replace(self.replayer.answer(request), delay=self._delay)
         response = answer_anything(request)
         if model_call and self._keep and not self._decoy.exceeded:
-            self.exchanges.append(Exchange(request, response))
+            self.exchanges.append(Exchange(_a_year_ago(request), response))
         return response

@@ -46,4 +46,6 @@ def azure(prompt: str, base_url: str | None) -> object:
 
 
 def anthropic(prompt: str, base_url: str | None) -> object:
+    import litellm  # noqa: F401  (LiteLLMModel would import it anyway, but in each cell and not once.)
+
     return LiteLLMModel(model_id="anthropic/claude-sonnet-4-5", api_base=base_url)(messages(prompt))
