@@ -1,9 +1,7 @@
 """The `baseprobe` command. Commands import their work when they run, so that starting stays quick."""
 
-import pkgutil
 import signal
 import sys
-from importlib import import_module
 from io import TextIOWrapper
 from typing import cast
 
@@ -11,7 +9,7 @@ import typer
 
 from ..origin.errors import BadRecording
 from ..reports.errors import BadResults
-from . import commands
+from .commands import check, diff, history, record, replay, report, run, runs, serve, show, upgrade
 from .errors import BadInput, Exit, NotMeasured
 
 app = typer.Typer(
@@ -21,10 +19,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
-for module in pkgutil.iter_modules(commands.__path__):
-    if not module.name.startswith("_"):
-        app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+for command in (
+    show.show,
+    run.run,
+    check.check,
+    diff.diff,
+    upgrade.upgrade,
+    history.history,
+    record.record,
+    replay.replay,
+    runs.runs,
+    report.report,
+    serve.serve,
+):
+    app.command()(command)
 
 
 def main() -> None:
@@ -33,7 +41,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(stop) != signal.SIG_IGN:
-            signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGINT))
+            signal.signal(stop, lambda _number, _frame: signal.raise_signal(signal.SIGINT))
     try:
         app()
     except (BadInput, BadResults, BadRecording, NotMeasured) as error:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from ..reports.results import SCHEMA, Cell, Framework, Results
 from ..reports.store import merge
@@ -39,7 +40,7 @@ def measure_each(wanted: Sequence[Wanted], options: Options, progress: Progress 
     except BaseExceptionGroup as errors:
         first: BaseException = errors
         while isinstance(first, BaseExceptionGroup):
-            first = first.exceptions[0]
+            first = cast("BaseException", first.exceptions[0])  # pyright: ignore[reportUnknownMemberType]
         raise first from None
 
 

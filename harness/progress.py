@@ -19,7 +19,9 @@ SLOW_INSTALL_SECONDS = 0.5
 class Progress:
     """Silent, unless it comes from `showing_progress`."""
 
-    def __init__(self, say: Callable[[str], None] = lambda _: None, bars: "rich.progress.Progress | None" = None):
+    def __init__(
+        self, say: Callable[[str], None] = lambda _: None, bars: "rich.progress.Progress | None" = None
+    ) -> None:
         self._say, self._bars = say, bars
         self._fence: str | None = None
 

@@ -78,8 +78,6 @@ class Runner:
     async def run(self, lever: Lever) -> Run:
         env = {name: value for name, value in os.environ.items() if name not in lever.unset} | dict(lever.variables)
         env[OPENAI.keys[0]] = env.get(OPENAI.keys[0]) or KEY
-        # Where these are configured, as behind a company's proxy, they outrank the variables that the fence sets.
-        env |= dict.fromkeys(("npm_config_cafile", "NPM_CONFIG_CAFILE", "PIP_CERT"), str(self._fence.ca_file))
         # `env NAME=VALUE` and `--api-key VALUE` set things too.
         command = self.program.command
         arguments = [*(word.partition("=")[::2] for word in command), *pairwise(command)]

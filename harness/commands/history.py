@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from ..errors import Exit
-from ._releases import Fence, Framework, Jobs, Only, Probes, Python, Timeout
+from ._options import Fence, Framework, Jobs, Only, Probes, Python, Timeout
 
 
 def history(

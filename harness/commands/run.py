@@ -1,10 +1,11 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..errors import Exit
+from ._options import Fence, Jobs, Probes, Python, Timeout
 
 
 def run(
@@ -18,17 +19,15 @@ def run(
     cold: Annotated[
         bool, typer.Option("--cold", help="One new process for each cell: slow, and the reference.")
     ] = False,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, max=256, metavar="N", help="Cores to keep busy. Default: all.")
-    ] = None,
-    fence: Annotated[Literal["auto", "namespace", "portable"], typer.Option(help="auto is the strongest.")] = "auto",
-    probes: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Adds probes, or overrides by name.")] = None,
-    python: Annotated[str | None, typer.Option(metavar="VERSION_OR_PATH", help="The Python to measure on.")] = None,
+    jobs: Jobs = None,
+    fence: Fence = "auto",
+    probes: Probes = None,
+    python: Python = None,
     venv: Annotated[
         Path | None, typer.Option(metavar="PATH", help="Measure what this environment or Node project has installed.")
     ] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure one of N parts, for `report`.")] = None,
-    timeout: Annotated[int, typer.Option(min=1, max=86400, metavar="SECONDS", help="For an import, and a call.")] = 120,
+    timeout: Timeout = 120,
 ) -> None:
     """Measure frameworks and print the matrix."""
     from msgspec.structs import replace

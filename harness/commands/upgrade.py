@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from ._changes import FailOn, FailOnOption, Format, FormatOption, finish
-from ._releases import Fence, Framework, Jobs, Only, Probes, Python, Timeout
+from ._options import Fence, Framework, Jobs, Only, Probes, Python, Timeout
 
 
 def upgrade(

@@ -29,6 +29,10 @@ CA_VARIABLES = (
     "GIT_SSL_CAINFO",
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
     "DENO_CERT",
+    # Where these are configured, as behind a company's proxy, they outrank the others.
+    "npm_config_cafile",
+    "NPM_CONFIG_CAFILE",
+    "PIP_CERT",
 )
 # Search domains would add this machine's names to those that a program looks up. And over TCP, a resolver can't tell
 # that another address replied than its nameserver's.

@@ -176,7 +176,7 @@ def call(probe: ModuleType, order: Order) -> None:
         outcomes[function] = outcomes.get(function) or attempt(probe, function, order)
     if not order["survey"]:
         return report(outcomes=outcomes)
-    built = [name for name, model in pydantic_models().items() if vars(model).get("__pydantic_complete__")]
+    built = [name for name, model in pydantic_models().items() if getattr(model, "__pydantic_complete__", False)]
     report(outcomes=outcomes, modules=[name for name in list(sys.modules) if name not in modules], models=built)
 
 

@@ -38,7 +38,7 @@ def public_fields(result: object) -> Any:
         if id(value) in within or len(within) > MAX_DEPTH or remaining < 0:
             return f"<{type(value).__name__}>"
         within = (*within, id(value))
-        if hasattr(type(value), "tolist"):
+        if hasattr(value.__class__, "tolist"):
             return plain(value.tolist(), within)
         if isinstance(value, (set, frozenset)):
             return sorted((plain(item, within) for item in cast("Iterable[Any]", value)), key=json.dumps)
@@ -50,7 +50,7 @@ def public_fields(result: object) -> Any:
 
 
 def _fields(value: Any, *, outermost: bool) -> dict[Any, Any]:
-    kinds = inspect.getmro(cast("type", type(value)))
+    kinds = inspect.getmro(value.__class__)
     names = [*getattr(value, "__dict__", ()), *(slot for kind in kinds for slot in vars(kind).get("__slots__", ()))]
     fields = _read(value, names)
     with suppress(AttributeError):

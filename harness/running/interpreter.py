@@ -1,7 +1,6 @@
 """A fenced process of one framework, with the driver in it."""
 
 import asyncio
-import re
 import signal
 import socket
 from collections.abc import AsyncGenerator, Generator
@@ -15,17 +14,16 @@ import msgspec
 from ...origin.decoy import Decoy, answer_anything
 from ..environments import Environment
 from ..fences.enclosure import Enclosure, Fence
-from ..judge import Ending, in_order, without_ids
+from ..judge import Ending, in_order
 from ..levers import PROMPT, Variables
 from .jobs import Job, Start, Trial
+from .reasons import steady
 from .slots import Slots
-from .watch import TRIPWIRE, Watch, without_canaries
+from .watch import TRIPWIRE, Watch
 from .workspace import Workspace
 
 MAX_OUTPUT_BYTES = 16 << 20
 MAX_REPORT_BYTES = 64 << 20
-MAX_REASON = 240
-_UNSTABLE = re.compile(r"0x[0-9a-f]{6,}|\d{4}-\d\d-\d\d[T ][\d:.]+|\b\d+\.\d+ ?(ms|s|seconds)\b")
 
 
 @dataclass(frozen=True)
@@ -244,14 +242,7 @@ class Interpreter:
         return Ending("failed", f"it exited with status {status}") if status else Ending("finished")
 
     def _stable(self, message: str) -> str:
-        """A message without what differs between runs or machines."""
-        environment = self._bench.environment
-        for path in (self._workspace.project / ".venv", environment.root, self._workspace.root):
-            message = message.replace(str(path), "…")
-        message = re.sub(r"(?<![\w/:…])/(?:[\w.@+-]+/)+([\w.-]+\.(?:py|so|m?js)\b)", r"…/\1", message)
-        message = re.sub(r"/lib/python3\.\d+/site-packages", "", message)
-        message = " ".join(_UNSTABLE.sub("…", without_ids(without_canaries(message))).split())
-        return message if len(message) <= MAX_REASON else message[: MAX_REASON - 1] + "…"
+        return steady(message, (self._workspace.project / ".venv", self._bench.environment.root, self._workspace.root))
 
 
 @asynccontextmanager

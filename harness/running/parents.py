@@ -74,7 +74,7 @@ class Parents:
         ahead = family.ahead
         imported = await interpreter.warm(ahead) if await interpreter.load(shared=True) else None
         if imported and ahead != Ahead():
-            at_exit = (await interpreter.run(_IDLE)).requests != set(in_order(interpreter.imported.requests))
+            at_exit = (await interpreter.run(_IDLE)).requests != frozenset(in_order(interpreter.imported.requests))
             if imported.sent_ahead or at_exit or imported.changed_ahead & _SETTINGS:
                 # That belongs only to the jobs that import those modules, so each must do so itself.
                 family.ahead = Ahead()

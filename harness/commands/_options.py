@@ -1,4 +1,4 @@
-"""The options that `upgrade` and `history` share."""
+"""The options that the commands which measure share."""
 
 from pathlib import Path
 from typing import Annotated, Literal
