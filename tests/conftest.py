@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import signal
 import socket
 import struct
 import subprocess
@@ -21,6 +22,8 @@ def unshare(flags):
 
 
 def pytest_configure():
+    # A script's background job starts with SIGINT ignored, which the programs that tests interrupt would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Before any thread exists, and so that workers inherit it.
     user, group = os.geteuid(), os.getegid()
     forbidden = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
