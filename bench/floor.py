@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 
 import psutil
 from baseprobe.harness.environments import Environment
@@ -60,4 +61,6 @@ async def _cold_seconds(bench: Bench, job: Job) -> float:
 def _used() -> float:
     """CPU time of every descendant, alive or not."""
     own = psutil.Process()
-    return sum(own.cpu_times()[2:4]) + sum(sum(child.cpu_times()[:4]) for child in own.children(recursive=True))
+    while True:
+        with suppress(psutil.NoSuchProcess):  # Its time has moved to its parent's count, so start again.
+            return sum(own.cpu_times()[2:4]) + sum(sum(each.cpu_times()[:4]) for each in own.children(recursive=True))

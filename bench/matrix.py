@@ -36,8 +36,10 @@ class Cost(NamedTuple):
 def rows() -> Iterator[tuple[str, str, str]]:
     environments = [prepare(wanted) for wanted in choose([], [], None, None, None).wanted]
     others = [each.probe.name for each in environments if each.probe.name not in FIRST_THREE]
-    three, default = _run("three", *FIRST_THREE), _run("default")
-    floor = sum(floor_seconds(environments).values()) / cores()
+    floors = floor_seconds(environments)
+    floor, node = sum(floors.values()), sum(floors[e.probe.name] for e in environments if e.probe.language == "node")
+    print(f"floor: {floor:,.0f} s of CPU", file=sys.stderr)
+    default, three = _run("default"), _run("three", *FIRST_THREE)
     # In two parts, so that the first three are not run cold twice.
     three_cold, others_cold = _run("three-cold", "--cold", *FIRST_THREE), _run("others-cold", "--cold", *others)
     cold = _together(three_cold, others_cold)
@@ -45,8 +47,9 @@ def rows() -> Iterator[tuple[str, str, str]]:
     yield "the same, --cold", str(cold), ""
     yield "the same results both ways", "yes" if default.results == cold.results else "NO", "yes"
     yield "--cold over the default", f"{cold.wall / default.wall:.1f}x", "at least 10x"
-    yield "the floor", f"{floor:,.0f} s", ""
-    yield "the default over the floor", f"{default.wall / floor:.2f}x", "within 1.5x"
+    yield "the floor", f"{floor / cores():,.0f} s, of which Node is {node / floor:.0%}", ""
+    yield "--cold over the floor", f"{cold.wall * cores() / floor:.1f}x", ""
+    yield "the default over the floor", f"{default.wall * cores() / floor:.2f}x", "within 1.5x"
     yield "the harness's share of the CPU", f"{default.own_cpu / default.cpu:.0%}", "under 20%"
     yield "peak memory for each job", f"{default.peak_bytes // cores() >> 20:,} MiB", "under 1,024"
     yield "the first three frameworks", str(three), ""
