@@ -112,6 +112,26 @@ class _Step(Struct, omit_defaults=True):
 _Entry = TypeVar("_Entry", Opening, _Step, Ending)
 
 
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """An entry as the file holds it."""
+
+    parts: list[memoryview]
+    digest: bytes
+
+
+def encode_step(number: int, step: Step) -> Encoded:
+    return _with_check(_step_text(number, step))
+
+
+def _with_check(entry: list[bytes]) -> Encoded:
+    parts, digest = [*map(memoryview, entry)], hashlib.sha256()
+    parts[-1] = parts[-1][: -len(_END_OF_ENTRY)]
+    for part in parts:
+        digest.update(part)
+    return Encoded([*parts, memoryview(_CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n")], digest.digest())
+
+
 class Writer:
     """Appends whole entries. What it is given must already be free of credentials."""
 
@@ -120,30 +140,25 @@ class Writer:
         self._file = file
         self._size = 0
         self._seal = hashlib.sha256()
-        self._append([_text(opening)])
+        self._append(_with_check([_text(opening)]))
         self.fingerprint = self.seal
 
     @property
     def seal(self) -> str:
         return self._seal.hexdigest()
 
-    def add(self, step: Step) -> None:
-        self._append(_step_text(self.steps + 1, step))
+    def add(self, step: Encoded) -> None:
+        self._append(step)
         self.steps += 1
 
     def finish(self, ending: Ending) -> None:
-        self._append([_text(ending)])
+        self._append(_with_check([_text(ending)]))
 
-    def _append(self, entry: list[bytes]) -> None:
-        parts, digest = [*map(memoryview, entry)], hashlib.sha256()
-        parts[-1] = parts[-1][: -len(_END_OF_ENTRY)]
-        for part in parts:
-            digest.update(part)
-        parts.append(memoryview(_CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n"))
-        if (size := self._size + sum(map(len, parts))) > MAX_BYTES:
+    def _append(self, entry: Encoded) -> None:
+        if (size := self._size + sum(map(len, entry.parts))) > MAX_BYTES:
             raise OSError(errno.EFBIG, f"A recording is limited to {MAX_BYTES >> 30} GiB")
         try:
-            for part in parts:
+            for part in entry.parts:
                 while part:
                     part = part[self._file.write(part) :]
         except OSError:
@@ -151,7 +166,7 @@ class Writer:
                 self._file.truncate(self._size)
             raise
         self._size = size
-        self._seal.update(digest.digest())
+        self._seal.update(entry.digest)
 
 
 def read(path: Path) -> Recording:

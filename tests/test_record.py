@@ -355,3 +355,11 @@ def test_wrong_usage_gets_one_line(project, arguments, cause):
     ended = project.run("record", *arguments)
     assert (ended.returncode, len(ended.stderr.splitlines())) == (2, 1)
     assert cause in ended.stderr and "hunter2" not in ended.stderr
+
+
+def test_large_steps_that_are_written_in_the_background_keep_their_place(project):
+    sizes = [600_000, 900_000, 10, 700_000, 800_000]
+    project.recorded(f"for size in {sizes}: ask('x' * size)")
+    bodies_kept = [json.loads(step.exchange.request.body) for step in project.last.steps]
+    assert [len(body["messages"][0]["content"]) for body in bodies_kept] == sizes
+    project.replays_exactly(len(sizes))

@@ -10,7 +10,7 @@ import zstandard
 from baseprobe.origin.codings import decompressed, offering_readable_codings
 from baseprobe.origin.errors import BadRecording
 from baseprobe.origin.messages import Request, Response
-from baseprobe.origin.recording import Ending, Opening, Step, Writer, outline, read
+from baseprobe.origin.recording import Ending, Opening, Step, Writer, encode_step, outline, read
 from baseprobe.origin.replayer import Exchange
 from baseprobe.origin.scrubber import PLACEHOLDER, Scrubber
 from hypothesis import example, given, settings
@@ -54,7 +54,7 @@ def write(path, steps):
     with path.open("wb", buffering=0) as file:
         writer = Writer(file, OPENING)
         for one in steps:
-            writer.add(one)
+            writer.add(encode_step(writer.steps + 1, one))
         writer.finish(Ending(len(steps), 0, "digest"))
     return writer
 

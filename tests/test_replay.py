@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from baseprobe.origin.messages import Response
-from baseprobe.origin.recording import Writer
+from baseprobe.origin.recording import Writer, encode_step
 from msgspec.structs import replace
 from upstream import EXACT, KEY, Project, bodies, serving
 
@@ -127,7 +127,7 @@ def test_a_forged_copy_of_ones_own_recording_is_not_trusted_and_sets_no_variable
         with project.files[0].open("wb", buffering=0) as file:
             writer = Writer(file, opening)
             for step in steps:
-                writer.add(step)
+                writer.add(encode_step(writer.steps + 1, step))
             writer.finish(replace(own.ending, steps=len(steps)))
         assert "is not trusted" in project.run("replay", "last").stderr
     project.replays_exactly(1, *project.command)

@@ -4,17 +4,19 @@ import os
 import secrets
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from io import FileIO
+from itertools import count
 from pathlib import Path
 
 from ...origin.errors import BadRecording
 from ...origin.messages import Request
-from ...origin.recording import LARGE_BYTES, Ending, Opening, Step, Writer, outline
+from ...origin.recording import LARGE_BYTES, Encoded, Ending, Opening, Step, Writer, encode_step, outline
 from ...reports.text import printable
 from ..errors import BadInput
 from . import folder, git
@@ -47,8 +49,9 @@ class Keeper:
         self._file: FileIO | None = None
         self._writer: Writer | None = None
         self._note: Note | None = None
-        self._thread = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
+        self._numbers = count(1)
+        self._encoding_thread, self._writing_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._writing: deque[Future[None]] = deque()
         self._prepare()
         self.commit, self.uncommitted_changes = git.state(self._out)
 
@@ -57,20 +60,20 @@ class Keeper:
         return self._writer.steps if self._writer else 0
 
     def add(self, step: Step) -> None:
-        """A large step is written while the program reads its response, and before any other."""
+        """A large step is encoded while the program reads its response, and while the one before it is written."""
         as_sent, step = step.exchange.request, replace(step, exchange=self._scrubber.exchange(step.exchange))
-        self._catch_up()
         if len(step.exchange.request.body) + sum(map(len, step.exchange.response.chunks)) < LARGE_BYTES:
-            self._write(step, as_sent)
-        else:
-            self._writing = self._thread.submit(self._write, step, as_sent)
+            self._catch_up()
+            return self._write(encode_step(next(self._numbers), step), as_sent)
+        self._catch_up(leaving=1)
+        encoding = self._encoding_thread.submit(encode_step, next(self._numbers), step)
+        self._writing.append(self._writing_thread.submit(lambda: self._write(encoding.result(), as_sent)))
 
-    def _catch_up(self) -> None:
-        if self._writing:
-            self._writing.result()
-            self._writing = None
+    def _catch_up(self, leaving: int = 0) -> None:
+        while len(self._writing) > leaving:
+            self._writing.popleft().result()
 
-    def _write(self, step: Step, as_sent: Request) -> None:
+    def _write(self, step: Encoded, as_sent: Request) -> None:
         if self.failure:
             return
         try:
