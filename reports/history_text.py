@@ -59,8 +59,9 @@ def _failed(history: History) -> list[str]:
 
 def _summary(history: History) -> str:
     part = f", shard {history.shard.index}/{history.shard.count}" if history.shard else ""
-    found = counted(len({step.release for step in history.steps}), "release") if history.steps else "no release"
-    outcome = f"{found} changed behaviour" if history.cells else "nothing could be measured"
+    changed = {step.release for step in history.steps}
+    found = f"{counted(len(changed), 'release')} changed behaviour" if changed else "no change was found"
+    outcome = found if history.cells else "nothing could be measured"
     scope = f" It covers only {listed(history.scope)}." if history.scope else ""
     caveat = "" if history.exhaustive else " Bisecting can miss a change that was later undone: --all measures each."
     return (
