@@ -92,7 +92,8 @@ class Stream(asyncio.Protocol):
         self._arrived.append(data)
         self._held += len(data)
         self._readable.set()
-        if self._held > BUFFER_BYTES:
+        # Not under TLS, where uvloop drops what it holds for a paused reader if the peer hangs up.
+        if self._held > BUFFER_BYTES and self.transport.can_write_eof():
             self.transport.pause_reading()
 
     def pause_writing(self) -> None:
