@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,25 @@ def answer_anything(request: Request) -> Response:
     if response.status == 404 and request.method not in ("GET", "HEAD"):
         return Response(200, (("Content-Type", "application/json"),), (b"{}",))
     return response
+
+
+class _Listening(socket.socket):
+    """asyncio stops reading at a failed write, which would lose what a client sent before it hung up."""
+
+    @classmethod
+    def on(cls, connection: socket.socket) -> "_Listening":
+        same = cls(fileno=connection.dup().detach())
+        same.setblocking(False)
+        return same
+
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        try:
+            return super().send(data, flags)
+        except ConnectionError:
+            return len(data)
+
+    def sendmsg(self, buffers: Iterable[Any], *_: Any) -> int:
+        return self.send(b"".join(buffers))
 
 
 class Decoy:
@@ -152,15 +171,15 @@ class Decoy:
     async def _resolve_over_tcp(self, connection: socket.socket, host: str) -> None:
         loop = asyncio.get_running_loop()
         pending = b""
-        with suppress(OSError):
-            while data := await loop.sock_recv(connection, 65536):
+        with suppress(OSError), _Listening.on(connection) as listening:
+            while data := await loop.sock_recv(listening, 65536):
                 pending += data
                 while len(pending) >= (end := 2 + int.from_bytes(pending[:2])):
                     if not (reply := self._resolve(pending[2:end], readable=True)):
                         self.observe(Traffic("TCP", host, DNS_PORT, pending))
                         return
                     pending = pending[end:]
-                    await loop.sock_sendall(connection, len(reply).to_bytes(2) + reply)
+                    await loop.sock_sendall(listening, len(reply).to_bytes(2) + reply)
         if pending:
             self.observe(Traffic("TCP", host, DNS_PORT, pending))
 
@@ -193,7 +212,9 @@ class Decoy:
         protocol = "TLS" if tls_name else "TCP"
         try:
             transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-                lambda: conversation, connection.dup(), ssl=self._authority.context(tls_name) if tls_name else None
+                lambda: conversation,
+                _Listening.on(connection),
+                ssl=self._authority.context(tls_name) if tls_name else None,
             )
         except OSError:
             self.observe(Traffic(protocol, host, port))

@@ -2,8 +2,13 @@
 
 import asyncio
 import base64
+import fcntl
 import socket
 import ssl
+import struct
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -57,6 +62,13 @@ def exchange(connection, data):
     return connection.recv(65536)
 
 
+def wait_until_sent(connection):
+    """Closing a socket that has an unread answer discards what its kernel has not yet sent."""
+    not_sent = 0x894B
+    while sys.platform == "linux" and any(fcntl.ioctl(connection, not_sent, bytes(4))):
+        time.sleep(0.001)
+
+
 def summary(seen):
     return [(s.method if isinstance(s, Request) else s.protocol, s.host, s.port) for s in seen]
 
@@ -75,9 +87,32 @@ def test_requests_sent_without_waiting_for_an_answer_are_all_seen(sizes, piece, 
         with secured(connect(port=443), "telemetry.example") if tls else connect() as connection:
             for start in range(0, len(data), piece):
                 connection.sendall(data[start : start + piece])
+            wait_until_sent(connection)
 
     seen, _ = play(client)
     assert all(body in all_bytes(seen) for body in bodies)
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_what_a_client_sent_before_it_hung_up_is_read_though_an_answer_can_not_be_written(tls):
+    seen, has_first, has_left = [], threading.Event(), threading.Event()
+
+    def observe(sent):
+        seen.append(sent)
+        has_first.set()
+        has_left.wait(60)
+
+    def client(connect):
+        with secured(connect(port=443), "telemetry.example") if tls else connect() as connection:
+            connection.sendall(post(b"first"))
+            has_first.wait(60)
+            connection.sendall(post(b"secret"))
+            wait_until_sent(connection)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # Close by a reset.
+        has_left.set()
+
+    play(client, observe)
+    assert b"secret" in all_bytes(seen)
 
 
 @settings(seeded, max_examples=60)
