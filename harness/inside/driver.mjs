@@ -1,6 +1,10 @@
 // Calls a Node probe. It takes the orders `load` and `call`, as driver.py does. Node can't fork.
 import { readSync, writeSync } from "node:fs";
 import { inspect } from "node:util";
+import { setFlagsFromString } from "node:v8";
+
+// Optimising the HTTP parser's WebAssembly costs more than a cell's few requests take.
+setFlagsFromString("--liftoff-only");
 
 const channel = Number(process.argv.pop());
 const MAX_DEPTH = 40;
