@@ -42,6 +42,10 @@ class Settings:
     def environment(self) -> Variables:
         return self.keys | self.variables | (self.recipe.env if self.recipe else {})
 
+    @property
+    def code(self) -> str:
+        return (self.recipe and self.recipe.code) or ""
+
     def shown(self) -> Variables:
         """The settings as results keep them."""
         argument = {EXPLICIT: self.argument} if self.argument else {}

@@ -154,7 +154,7 @@ def warm(order: Order, stop_noting: Callable[[], None]) -> None:
     if os.fork():
         os._exit(0)
     adopt_orphans()
-    report(environment=environment(), uses=uses, walked=ALL_VARIABLES in uses, **left)
+    report(environment=environment(), uses=uses, **left)
 
 
 def call(probe: ModuleType, order: Order) -> None:

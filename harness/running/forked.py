@@ -80,9 +80,10 @@ class ForkedRunner:
         if trial is None and not job.settings.late:
             trial = await self._parents.fork(self._parents.family(Start.cold(job)), job)
         # A fork can hang on a lock that a lost thread held, so only a new process can say that a job is broken.
-        if trial is None or trial.ending.how in ("cut-short", "overran"):
+        if trial is None or (trial.forked and trial.ending.how in ("cut-short", "overran")):
             return await run_cold(self._bench, job)
-        if trial.ending.how == "failed" and (await self._imported()).left_threads and not self._failure_witnessed:
+        failed = trial.forked and trial.ending.how == "failed"
+        if failed and (await self._imported()).left_threads and not self._failure_witnessed:
             # The witness saw no failure, and one of those threads may be there to report errors.
             self._failure_witnessed = True
             if not _same(trial, await run_cold(self._bench, job)):
@@ -101,13 +102,16 @@ class ForkedRunner:
         imported = await self._imported()
         if job.world == HOME_WORLD and _sets_what_was_read(job.settings, imported):
             plain = replace(job, settings=replace(job.settings, recipe=None)) if recipe else job
-            usual = self._parents.fork(self._usual, plain) if recipe else forked
-            tripped = await self._fork_tripped(plain)
-            split = self._tripped.imported and _splits_spellings(job.settings, self._tripped.imported)
-            if split or not tripped or tripped.tripped or not _same(tripped, await usual):
+            if await self._depends_on_import(plain):
                 self._captured.add((job.functions, job.lever))
                 return None
         return await forked
+
+    async def _depends_on_import(self, job: Job) -> bool:
+        usual = self._parents.fork(self._usual, job)
+        tripped = await self._fork_tripped(job)
+        split = self._tripped.imported and _splits_spellings(job.settings, self._tripped.imported)
+        return bool(split or not tripped or tripped.tripped or not _same(tripped, await usual))
 
     async def _fork_tripped(self, job: Job) -> Trial | None:
         trial = await self._parents.fork(self._tripped, job)

@@ -57,11 +57,14 @@ class Imported:
     """The variables that importing ahead changed."""
     uses: dict[str, int]
     """How often they read or wrote each variable."""
-    walked: bool
-    """Whether they went through all the variables, as a copy does."""
     left_threads: bool
     sent_ahead: bool
     """Whether importing ahead sent something that not every job would."""
+
+    @property
+    def walked(self) -> bool:
+        """Whether they went through all the variables, as a copy does."""
+        return "=" in self.uses  # The driver's name for that, which no variable can have.
 
 
 class Outcome(msgspec.Struct):
@@ -76,7 +79,6 @@ class Report(msgspec.Struct):
     import_error: str | None = None
     environment: Variables = {}
     uses: dict[str, int] = {}
-    walked: bool = False
     left_threads: bool = False
     left_processes: bool = False
     outcomes: dict[str, Outcome] = {}
@@ -132,7 +134,6 @@ class Interpreter:
             environment=report.environment,
             changed_ahead=frozenset(name for name, _ in report.environment.items() ^ self._loaded.items()),
             uses=report.uses,
-            walked=report.walked,
             left_threads=report.left_threads,
             sent_ahead=bool(watch.requests or (loud and len(ahead.functions) > 1)),
         )
@@ -156,6 +157,7 @@ class Interpreter:
         return Trial(
             requests=frozenset(in_order(watch.requests | self.imported.requests)),
             endings={name: self._ending(each, status) for name, each in zip(job.functions, outcomes, strict=True)},
+            forked=self._forks,
             tripped=watch.tripped or self.imported.tripped or TRIPWIRE.encode() in msgspec.json.encode(outcomes),
             result=outcomes[0].result if outcomes and outcomes[0] else None,
             exchanges=tuple(watch.exchanges),
@@ -190,7 +192,7 @@ class Interpreter:
             set={name: value for name, value in settings.environment.items() if at_start.get(name) != value},
             late=settings.late,
             each=job.each,
-            code=(settings.recipe and settings.recipe.code) or "",
+            code=settings.code,
             prompt=PROMPT,
             base_url=settings.argument,
             keep_result=job.keep,

@@ -36,12 +36,20 @@ class Job:
     each: dict[str, Variables] = field(default_factory=dict[str, Variables])
     """Variables to set for one function only, when a job calls several."""
 
+    @property
+    def effect(self) -> object:
+        """Equal for jobs that run alike, as a variable's does with a recipe that only names that variable."""
+        settings = self.settings
+        variables = [tuple(sorted(some.items())) for some in (settings.environment, settings.late, settings.dotenv)]
+        return self.functions, *variables, settings.argument, settings.code, self.world, self.keep
+
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     requests: frozenset[Request]
     endings: dict[str, Ending]
     """By function."""
+    forked: bool
     tripped: bool = False
     """Whether a value from before the fork turned up."""
     result: Any = None

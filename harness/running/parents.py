@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from dataclasses import dataclass, field
 
 from ...origin.providers import PROVIDERS
@@ -12,6 +11,8 @@ from .cold import run_alone
 from .interpreter import Ahead, Bench, Imported, Interpreter, start_interpreter
 from .jobs import Job, Start, Trial
 from .slots import Priority
+
+Pending = asyncio.Future[Trial | None]
 
 _IDLE = Job(functions=(), lever="idle", settings=Settings())
 _SETTINGS = {*ALL_KEYS, *(name for provider in PROVIDERS for name in provider.variables)}
@@ -24,15 +25,18 @@ class Family:
     start: Start
     priority: Priority
     ahead: Ahead
-    waiting: deque[tuple[Job, asyncio.Future[Trial | None]]] = field(
-        default_factory=deque[tuple[Job, "asyncio.Future[Trial | None]"]]
-    )
+    waiting: dict[Job, Pending] = field(default_factory=dict[Job, Pending])
+    trials: dict[object, Pending] = field(default_factory=dict[object, Pending])
+    """By the effect of each job that was ever asked for."""
     imported: Imported | None = None
     """What the import did, once a parent is ready."""
     ready: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a parent is ready, or has turned out never to be."""
-    parents: int = 0
-    has_siblings: bool = False
+    has_parent: bool = False
+
+    def take(self) -> tuple[Job, Pending]:
+        job = next(iter(self.waiting))
+        return job, self.waiting.pop(job)
 
 
 class Parents:
@@ -43,32 +47,29 @@ class Parents:
     def family(self, start: Start, priority: Priority = Priority.SMALL_PARENT) -> Family:
         return self._families.setdefault(start, Family(start, priority, self._ahead))
 
-    def fork(self, family: Family, job: Job) -> asyncio.Future[Trial | None]:
+    def fork(self, family: Family, job: Job) -> Pending:
         """The job's trial, or None if the framework can't be forked after this family's start."""
-        done = asyncio.get_running_loop().create_future()
-        family.waiting.append((job, done))
-        if not family.parents:
-            self._add_parent(family, family.priority)
-        return done
+        if job.effect not in family.trials:
+            family.trials[job.effect] = family.waiting[job] = asyncio.get_running_loop().create_future()
+        if family.waiting and not family.has_parent:
+            family.has_parent = True
+            self._tasks.create_task(self._parent(family))
+        return family.trials[job.effect]
 
-    def _add_parent(self, family: Family, priority: Priority) -> None:
-        family.parents += 1
-        self._tasks.create_task(self._parent(family, priority))
-
-    async def _parent(self, family: Family, priority: Priority) -> None:
-        async with self._bench.slots.hold(priority):
+    async def _parent(self, family: Family) -> None:
+        async with self._bench.slots.hold(family.priority):
             while family.waiting:
                 if family.ready.is_set() and not family.imported:
-                    _finish(family.waiting.popleft()[1], None)
-                elif len(family.waiting) == 1 and priority is not Priority.PARENT:
-                    job, done = family.waiting.popleft()
+                    _finish(family.take()[1], None)
+                elif len(family.waiting) == 1 and family.priority is not Priority.PARENT:
+                    job, done = family.take()
                     _finish(done, await run_alone(self._bench, job))
                 else:
                     began = time.monotonic()
                     async with start_interpreter(self._bench, family.start) as interpreter:
                         if await self._get_ready(interpreter, family):
                             await self._serve(interpreter, family, time.monotonic() - began)
-            family.parents -= 1
+            family.has_parent = False
 
     async def _get_ready(self, interpreter: Interpreter, family: Family) -> bool:
         ahead = family.ahead
@@ -85,19 +86,27 @@ class Parents:
 
     async def _serve(self, interpreter: Interpreter, family: Family, import_seconds: float) -> None:
         while family.waiting and interpreter.alive:
-            job, done = family.waiting.popleft()
-            began = time.monotonic()
-            _finish(done, await interpreter.run(job))
-            alike = sum(other.lever == job.lever for other, _ in family.waiting)
-            worth = min(alike - 1, int(alike * (time.monotonic() - began) / (2 * max(import_seconds, 0.5))))
-            if worth > 0 and not family.has_siblings:
-                # This lever sleeps between retries for longer than an import takes, so spread its other jobs.
-                family.has_siblings = True
-                for _ in range(worth):
-                    self._add_parent(family, Priority.SIBLING)
+            job, done = family.take()
+            sleeping = asyncio.get_running_loop().call_later(2 * max(import_seconds, 0.5), self._spread, job.lever)
+            try:
+                _finish(done, await interpreter.run(job))
+            finally:
+                sleeping.cancel()
             await asyncio.sleep(0)  # A job that this one has made possible joins the queue before it is found empty.
 
+    def _spread(self, lever: str) -> None:
+        """This lever sleeps between retries for longer than an import takes, so free slots run its other jobs cold."""
+        for job in {job: None for family in self._families.values() for job in family.waiting if job.lever == lever}:
+            self._tasks.create_task(self._run_if_waiting(job))
 
-def _finish(done: asyncio.Future[Trial | None], trial: Trial | None) -> None:
+    async def _run_if_waiting(self, job: Job) -> None:
+        async with self._bench.slots.hold(Priority.SLEEPER):
+            if waiting := [family.waiting.pop(job) for family in self._families.values() if job in family.waiting]:
+                trial = await run_alone(self._bench, job)
+                for done in waiting:
+                    _finish(done, trial)
+
+
+def _finish(done: Pending, trial: Trial | None) -> None:
     if not done.cancelled():
         done.set_result(trial)

@@ -17,7 +17,7 @@ class Priority(IntEnum):
     PARENT = 0
     WITNESS = 1
     SMALL_PARENT = 2
-    SIBLING = 3
+    SLEEPER = 3
     COLD = 4
 
 
