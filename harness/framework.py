@@ -9,7 +9,7 @@ from typing import Any
 
 from ..reports.results import CONTROL, Cell, Replay
 from . import cells
-from .levers import EMPTY, NEEDS_DOWNLOAD, every_variable, provider_of
+from .levers import NEEDS_DOWNLOAD, every_variable, provider_of
 from .plan import REPLAY, SurfacePlan
 from .running.cold import run_cold
 from .running.forked import Unforkable, forked_runners
@@ -86,8 +86,7 @@ class Measurement:
 
         controls = {p.name: tasks.create_task(counted(self.jobs[p.name, CONTROL])) for p in self.supported}
         recordings = {plan.name: tasks.create_task(record(plan.name)) for plan in self.supported if plan.replay}
-        # Failing calls sleep, so they start first.
-        jobs = sorted(self.jobs.items(), key=lambda item: item[1].lever != EMPTY)
+        jobs = sorted(self.jobs.items(), key=lambda item: not item[1].sleeps)
         trials = {
             (name, lever): controls[name] if lever == CONTROL else tasks.create_task(counted(job, controls[name]))
             for (name, lever), job in jobs

@@ -6,7 +6,7 @@ from typing import Any
 from ...origin.replayer import Exchange, Replayer
 from ...reports.results import Request
 from ..judge import Ending
-from ..levers import Settings, Variables
+from ..levers import EMPTY, Settings, Variables
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Job:
     """Answers to give in place of the canned provider's."""
     each: dict[str, Variables] = field(default_factory=dict[str, Variables])
     """Variables to set for one function only, when a job calls several."""
+
+    @property
+    def sleeps(self) -> bool:
+        """Whether its call is likely to fail, and to wait between retries."""
+        return self.lever == EMPTY
 
     @property
     def effect(self) -> object:

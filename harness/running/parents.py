@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from ...origin.providers import PROVIDERS
@@ -89,7 +90,8 @@ class Parents:
             job, done = family.take()
             sleeping = asyncio.get_running_loop().call_later(2 * max(import_seconds, 0.5), self._spread, job.lever)
             try:
-                _finish(done, await interpreter.run(job))
+                with self._bench.slots.resting() if job.sleeps else nullcontext():
+                    _finish(done, await interpreter.run(job))
             finally:
                 sleeping.cancel()
             await asyncio.sleep(0)  # A job that this one has made possible joins the queue before it is found empty.
