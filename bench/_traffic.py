@@ -12,10 +12,12 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import urlsplit
 
 CONNECTIONS = 8
 EVENTS = 1000
+BUFFER_BYTES = 1_200_000
 
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 _PARAGRAPH = "The quick brown fox jumps over the lazy dog.\n" * 22
@@ -40,27 +42,24 @@ _RESPONSES = {
 }
 
 
-def _receive(connection: socket.socket) -> tuple[bytes, int]:
+def _receive(connection: socket.socket, buffer: bytearray) -> tuple[bytes, int]:
     """A message's head, and the size of its body as framed."""
-    data = b""
-    while b"\r\n\r\n" not in data:
-        if not (more := connection.recv(1 << 16)):
+    size, end, length = 0, -1, None
+    while end < 0 or (size < end + int(length[1]) if length else not buffer.endswith(_END, 0, size)):
+        if not (more := connection.recv_into(memoryview(buffer)[size:])):
             raise EOFError
-        data += more
-    head, _, tail = data.partition(b"\r\n\r\n")
-    length, size = _LENGTH.search(head), len(tail)
-    while size < int(length[1]) if length else not tail.endswith(_END):
-        if not (more := connection.recv(1 << 18)):
-            raise EOFError
-        size, tail = size + len(more), tail[-len(_END) :] + more[-len(_END) :]
-    return head, size
+        size += more
+        if end < 0 and (found := buffer.find(b"\r\n\r\n", 0, size)) >= 0:
+            end, length = found + 4, _LENGTH.search(buffer, 0, found)
+    return bytes(buffer[:end]), size - end
 
 
 def _answer(connection: socket.socket) -> None:
+    buffer = bytearray(BUFFER_BYTES)
     with connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while connection.recv(1, socket.MSG_PEEK):
-            for part in _RESPONSES[_receive(connection)[0].split(b"/")[1].decode()]:
+            for part in _RESPONSES[_receive(connection, buffer)[0].split(b"/")[1].decode()]:
                 connection.sendall(part)
 
 
@@ -71,10 +70,13 @@ def _serve() -> None:
         threading.Thread(target=_answer, args=(listener.accept()[0],), daemon=True).start()
 
 
-def _call(kind: str, numbers: range) -> list[float]:
+def _conversation(kind: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": _PARAGRAPH}] * (1000 if kind == "large" else 1)
+
+
+def _call(kind: str, start_of_body: bytes, numbers: range, *, thinks: bool = False) -> list[float]:
     """Each request is new, as a replay has to find it among the others."""
     url = urlsplit(os.environ["OPENAI_BASE_URL"])
-    messages = json.dumps([{"role": "user", "content": _PARAGRAPH}] * (1000 if kind == "large" else 1)).encode()
     head = (
         f"POST /{kind}/v1/chat/completions HTTP/1.1\r\nHost: {url.netloc}\r\nAccept: application/json\r\n"
         "Content-Type: application/json\r\nAuthorization: Bearer sk-0for0the0benchmark\r\nUser-Agent: bench\r\n"
@@ -82,14 +84,16 @@ def _call(kind: str, numbers: range) -> list[float]:
     ).encode()
     least = {"small": 50, "stream": len(_EVENT) * EVENTS, "large": 1_000_000}[kind]
     seconds: list[float] = []
+    buffer = bytearray(BUFFER_BYTES)
     with socket.create_connection((url.hostname, url.port or 80)) as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for number in numbers:
-            body = b'{"model": "m", "messages": %s, "seed": %d}' % (messages, number)
-            request = head % len(body) + body
+            end_of_body = b"%d}" % number
+            if thinks:  # The least that a program does between calls. Without it, latency would be the rate again.
+                json.dumps(_conversation(kind))
             start = time.perf_counter()
-            connection.sendall(request)
-            reply, size = _receive(connection)
+            connection.sendmsg([head % (len(start_of_body) + len(end_of_body)), start_of_body, end_of_body])
+            reply, size = _receive(connection, buffer)
             seconds.append(time.perf_counter() - start)
             if not reply.startswith(b"HTTP/1.1 200") or size < least:
                 raise SystemExit(f"Call {number} got {size} bytes after {reply!r}.")
@@ -97,11 +101,12 @@ def _call(kind: str, numbers: range) -> list[float]:
 
 
 def _measure(kind: str, in_turn: int, at_once: int) -> None:
-    latency = statistics.median(_call(kind, range(in_turn)))
+    call = partial(_call, kind, b'{"model": "m", "messages": %s, "seed": ' % json.dumps(_conversation(kind)).encode())
+    latency = statistics.median(call(range(in_turn), thinks=True))
     shares = [range(in_turn + first, in_turn + at_once, CONNECTIONS) for first in range(CONNECTIONS)]
     start = time.perf_counter()
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        list(pool.map(_call, [kind] * CONNECTIONS, shares))
+        list(pool.map(call, shares))
     print(latency, at_once / (time.perf_counter() - start))
 
 

@@ -17,13 +17,13 @@ from baseprobe.harness.environments.runtimes import find_python
 from baseprobe.harness.environments.uv import index_options, uv
 
 MITMPROXY = "mitmproxy==12.3.2"
-ROUNDS = 3
+ROUNDS = 5
 FEW, MANY = 1_000, 10_000
 # For each kind: its name, the calls made in turn for latency, and those made at once for throughput.
 KINDS = {
     "small": ("small calls", 500, 1500),
     "stream": ("streams of 1,000 events", 30, 80),
-    "large": ("1 MB each way", 20, 48),
+    "large": ("1 MB each way", 40, 200),
 }
 
 _TRAFFIC = [sys.executable, str(Path(__file__).with_name("_traffic.py"))]

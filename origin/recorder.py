@@ -19,6 +19,7 @@ from .codings import decompressed, offering_readable_codings
 from .messages import Request, Response
 from .providers import is_model_call
 from .replayer import Exchange
+from .steps import LARGE_BYTES
 from .upstreams import Destination, Upstreams, peek, read_head, reason
 from .wire import Incoming, Reply, Stream, send_response, splice, with_length
 
@@ -245,6 +246,11 @@ class _Connection:
             )
             last = await self._relay(upstream, reply)
             ended_by_us = self._client.left
+            if len(request.body) + sum(map(len, reply.chunks)) >= LARGE_BYTES:
+                # Keeping so much takes longer than the program need wait.
+                self._client.write(last)
+                last = b""
+                await asyncio.sleep(0)
         finally:
             self._client.when_left(None)
             fault = None if reply.complete or ended_by_us else f"{destination} cut its response short"

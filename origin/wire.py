@@ -74,11 +74,14 @@ class Stream(asyncio.Protocol):
             size -= len(piece)
         return b"".join(pieces)
 
-    async def send(self, *parts: bytes) -> None:
+    def write(self, *parts: bytes) -> None:
         """A peer that has left is no error here: reading shows it."""
         if any(parts) and not self.transport.is_closing():
             self.transport.writelines([part for part in parts if part])
-            await self._writable.wait()
+
+    async def send(self, *parts: bytes) -> None:
+        self.write(*parts)
+        await self._writable.wait()
 
     def when_left(self, call: Callable[[], object] | None) -> None:
         self._on_leaving = call
@@ -176,6 +179,8 @@ class Reply(_Message):
         super().__init__()
         self.status = 0
         self._method = method
+        self._left = 0
+        """Of a body whose length is known, which then need not be copied through the parser."""
         self._parser = httptools.HttpResponseParser(self)
 
     def feed(self, data: bytes) -> None:
@@ -184,10 +189,17 @@ class Reply(_Message):
             self.complete = self.has_head and not (self.field("content-length") or self.field("transfer-encoding"))
             self.keeps_alive = False
             return
+        if self._left:
+            self.chunks.append(body := data[: self._left])
+            self._left -= len(body)
+            self.complete = not self._left
+            return
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.upgrades = not self.complete  # The client may make more of it than this parser can.
+        if self.has_head and not (self.complete or self.upgrades) and (length := self.field("content-length")):
+            self._left = int(length) - sum(map(len, self.chunks))
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) < 200:

@@ -10,9 +10,10 @@ import zstandard
 from baseprobe.origin.codings import decompressed, offering_readable_codings
 from baseprobe.origin.errors import BadRecording
 from baseprobe.origin.messages import Request, Response
-from baseprobe.origin.recording import Ending, Opening, Step, Writer, encode_step, outline, read
+from baseprobe.origin.recording import Ending, Opening, Writer, outline, read
 from baseprobe.origin.replayer import Exchange
 from baseprobe.origin.scrubber import PLACEHOLDER, Scrubber
+from baseprobe.origin.steps import LARGE_BYTES, Step, encode_step
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -89,6 +90,24 @@ def test_a_large_body_comes_back_from_a_file_that_is_still_json(tmp_path, betwee
     assert len(json.loads("[" + path.read_text("utf-8").replace("\n}\n{", "},{") + "]")) == 4
     if between == b'},{"a":':
         assert max(map(len, path.read_bytes().splitlines())) < 5000
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.lists(st.text('{}, "a\\', max_size=6), min_size=1, max_size=5), st.sampled_from([",", ", "]))
+def test_any_large_conversation_comes_back_byte_for_byte(tmp_path_factory, texts, comma):
+    messages = [{"content": text} for text in ["." * LARGE_BYTES, *texts]]
+    body = json.dumps({"messages": messages}, separators=(comma, ":")).encode()
+    write(path := tmp_path_factory.getbasetemp() / "long.recording", [step(body)])
+    assert read(path).steps == [step(body)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.integers(14, 200), st.integers(0, 300), st.integers(0, 300))
+def test_a_key_is_found_at_any_place_among_its_own_beginnings(length, before, after):
+    key = "sk" + ("-0123456789" * 20)[:length]
+    start, end = ((key[:-1] * 30).encode()[:size] + b"!" for size in (before, after))
+    request = step(start[:before] + key.encode() + end[1:]).exchange.request
+    assert key.encode() not in Scrubber([("MY_KEY", key)]).request(request).body
 
 
 def test_a_file_cut_anywhere_keeps_its_whole_steps(tmp_path):

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from baseprobe.origin.messages import Response
-from baseprobe.origin.recording import Writer, encode_step
+from baseprobe.origin.recording import Writer
+from baseprobe.origin.steps import encode_step
 from msgspec.structs import replace
 from upstream import EXACT, KEY, Project, bodies, serving
 

@@ -8,7 +8,9 @@ import threading
 import pytest
 import trustme
 import uvloop
-from baseprobe.origin.wire import BUFFER_BYTES, Stream
+from baseprobe.origin.wire import BUFFER_BYTES, Reply, Stream
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 
 @pytest.mark.parametrize("extra", [100_000, 200_000, 300_000, 400_000])
@@ -31,3 +33,14 @@ def test_a_slow_reader_gets_all_that_a_tls_peer_sent_before_it_hung_up(extra):
 
     threading.Thread(target=send_and_hang_up, daemon=True).start()
     assert uvloop.run(read_late()) == BUFFER_BYTES + extra
+
+
+@settings(derandomize=True, deadline=None)
+@given(body=st.binary(min_size=1, max_size=200), piece=st.integers(1, 300), extra=st.binary(max_size=3))
+def test_a_response_of_known_length_ends_with_its_last_byte_however_it_is_split(body, piece, extra):
+    whole = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    reply = Reply("POST")
+    for start in range(0, len(whole), piece):
+        assert not reply.complete
+        reply.feed((whole + extra)[start : start + piece])
+    assert (reply.complete, reply.upgrades, reply.response().chunks) == (True, False, (body,))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ...origin.differences import Field, parse_field
 from ...origin.messages import Request, Response
-from ...origin.recording import Step
 from ...origin.replayer import Replayer
 from ...origin.scrubber import Scrubber
+from ...origin.steps import Step
 from ...origin.upstreams import Destination
 from ...reports.text import printable
 from ..errors import BadInput

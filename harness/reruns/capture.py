@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...origin.messages import Request, Response
 from ...origin.recorder import Call, Outcome, Recorder
-from ...origin.recording import Step
+from ...origin.steps import Step
 from ...reports.text import counted, listed
 from ..checking.program import require_runnable
 from ..errors import Exit

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from ...origin.errors import BadRecording
 from ...origin.messages import Request
-from ...origin.recording import LARGE_BYTES, Encoded, Ending, Opening, Step, Writer, encode_step, outline
+from ...origin.recording import Ending, Opening, Writer, outline
+from ...origin.steps import LARGE_BYTES, Step, encode_step
 from ...reports.text import printable
 from ..errors import BadInput
 from . import folder, git
@@ -50,7 +51,7 @@ class Keeper:
         self._writer: Writer | None = None
         self._note: Note | None = None
         self._numbers = count(1)
-        self._encoding_thread, self._writing_thread = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._writing_thread = ThreadPoolExecutor(1)
         self._writing: deque[Future[None]] = deque()
         self._prepare()
         self.commit, self.uncommitted_changes = git.state(self._out)
@@ -60,20 +61,20 @@ class Keeper:
         return self._writer.steps if self._writer else 0
 
     def add(self, step: Step) -> None:
-        """A large step is encoded while the program reads its response, and while the one before it is written."""
-        as_sent, step = step.exchange.request, replace(step, exchange=self._scrubber.exchange(step.exchange))
-        if len(step.exchange.request.body) + sum(map(len, step.exchange.response.chunks)) < LARGE_BYTES:
+        """A large step is hashed and written on a thread, while the next calls go on."""
+        as_sent = step.exchange.request
+        text = encode_step(next(self._numbers), replace(step, exchange=self._scrubber.exchange(step.exchange)))
+        if sum(map(len, text)) < LARGE_BYTES:
             self._catch_up()
-            return self._write(encode_step(next(self._numbers), step), as_sent)
+            return self._write(text, as_sent)
         self._catch_up(leaving=1)
-        encoding = self._encoding_thread.submit(encode_step, next(self._numbers), step)
-        self._writing.append(self._writing_thread.submit(lambda: self._write(encoding.result(), as_sent)))
+        self._writing.append(self._writing_thread.submit(self._write, text, as_sent))
 
     def _catch_up(self, leaving: int = 0) -> None:
         while len(self._writing) > leaving:
             self._writing.popleft().result()
 
-    def _write(self, step: Encoded, as_sent: Request) -> None:
+    def _write(self, step: list[bytes], as_sent: Request) -> None:
         if self.failure:
             return
         try:

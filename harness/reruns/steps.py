@@ -11,7 +11,8 @@ from tabulate import tabulate
 
 from ...origin.errors import BadRecording
 from ...origin.messages import Headers
-from ...origin.recording import Opening, Recording, Step, outline, url_of
+from ...origin.recording import Opening, Recording, outline
+from ...origin.steps import Step, url_of
 from ...reports.text import counted, printable, shortened
 from ..errors import BadInput
 
