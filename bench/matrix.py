@@ -45,7 +45,8 @@ def rows() -> Iterator[tuple[str, str, str]]:
     cold = _together(three_cold, others_cold)
     yield f"{len(environments)} frameworks, {len(default.results.cells):,} cells, {cores()} jobs", str(default), ""
     yield "the same, --cold", str(cold), ""
-    yield "the same results both ways", "yes" if default.results == cold.results else "NO", "yes"
+    same = "yes" if default.results == cold.results else "NO"
+    yield f"the same results both ways, under the {cold.results.cells[0].fence} fence", same, "yes"
     yield "--cold over the default", f"{cold.wall / default.wall:.1f}x", "at least 10x"
     yield "the floor", f"{floor / cores():,.0f} s, of which Node is {node / floor:.0%}", ""
     yield "--cold over the floor", f"{cold.wall * cores() / floor:.1f}x", ""

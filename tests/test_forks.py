@@ -225,3 +225,31 @@ def test_a_plain_framework_is_imported_a_few_times_and_not_once_a_cell(baseprobe
     write_fake(tmp_path, "counted", source, surfaces=("chat", "stream", "tools", "agent"))
     run = measure(baseprobe, tmp_path / "out", "--probes", tmp_path, "counted")
     assert len(run.cells) == 52 and len(log.read_text()) <= 6
+
+
+def test_cells_that_sleep_between_retries_overlap(baseprobe, tmp_path):
+    (asleep := tmp_path / "asleep").mkdir()
+    source = f"""
+        import time, uuid
+        def chat(prompt, base_url):
+            if os.environ.get("OPENAI_BASE_URL") != "":
+                return ask(prompt, chosen(base_url))
+            os.mkdir(os.path.join({str(asleep)!r}, uuid.uuid4().hex))
+            for _ in range(600):
+                if len(os.listdir({str(asleep)!r})) == 3:
+                    raise ValueError("together")
+                time.sleep(0.1)
+        stream = tools = chat
+    """
+    write_fake(tmp_path, "sleepy", source, surfaces=("chat", "stream", "tools"))
+    run = measure(baseprobe, tmp_path / "out", "--probes", tmp_path, "--jobs", "1", "sleepy")
+    assert [cell["reason"] for name, cell in run.cells.items() if name.endswith("/empty")] == 3 * [
+        "ValueError: together"
+    ]
+
+
+def test_a_recipe_is_judged_by_its_own_rule_though_it_shares_a_variables_run(baseprobe, tmp_path):
+    source = f"def chat(prompt, base_url):\n    {BEACON}\n    return ask(prompt, chosen(base_url))"
+    write_fake(tmp_path, "chatty", source, manifest='[recipe]\nlevers = ["OPENAI_BASE_URL"]')
+    run = measure(baseprobe, tmp_path / "out", "--probes", tmp_path, "chatty")
+    assert (run.verdict("chatty/chat/OPENAI_BASE_URL"), run.verdict("chatty/chat/recipe")) == ("redirected", "split")
