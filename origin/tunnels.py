@@ -2,11 +2,12 @@
 
 import asyncio
 import socket
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from . import upstreams
 from .conversation import MAX_HEADER_BYTES
 from .resolver import canonical_host
+from .wire import Stream, splice
 
 SILENCE_SECONDS = 10
 """How long a client may wait for the server to speak first."""
@@ -43,19 +44,9 @@ def open_tunnel(connection: socket.socket, head: bytes) -> Endpoint | None:
 
 
 async def relay(connection: socket.socket, host: str, port: int) -> None:
-    async def pump(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
-            while data := await reader.read(1 << 16):
-                writer.write(data)
-                await writer.drain()
-        with suppress(OSError, RuntimeError):
-            writer.write_eof()
-
     with suppress(OSError):
-        far_reader, far_writer = await asyncio.open_connection(host, port)
-        near_reader, near_writer = await asyncio.open_connection(sock=connection.dup())
-        try:
-            await asyncio.gather(pump(near_reader, far_writer), pump(far_reader, near_writer))
-        finally:
-            near_writer.close()
-            far_writer.close()
+        transport, far = await asyncio.get_running_loop().create_connection(Stream, host, port)
+        with closing(transport):
+            near = await Stream.over(connection.dup())
+            with closing(near.transport):
+                await splice(near, far)
