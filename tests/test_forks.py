@@ -253,3 +253,18 @@ def test_a_recipe_is_judged_by_its_own_rule_though_it_shares_a_variables_run(bas
     write_fake(tmp_path, "chatty", source, manifest='[recipe]\nlevers = ["OPENAI_BASE_URL"]')
     run = measure(baseprobe, tmp_path / "out", "--probes", tmp_path, "chatty")
     assert (run.verdict("chatty/chat/OPENAI_BASE_URL"), run.verdict("chatty/chat/recipe")) == ("redirected", "split")
+
+
+def test_a_slow_framework_that_captures_a_variable_still_obeys_its_recipe(baseprobe, tmp_path):
+    source = """
+        import time
+        BASE = chosen(None)
+        def chat(prompt, base_url):
+            time.sleep(0 if "QUIET" in os.environ else 1.5)
+            return ask(prompt, base_url or BASE)
+        stream = tools = chat
+    """
+    recipe = '[recipe]\nlevers = ["OPENAI_BASE_URL"]\nenv = { QUIET = "1" }'
+    write_fake(tmp_path, "slow", source, surfaces=("chat", "stream", "tools"), manifest=recipe)
+    run = measure(baseprobe, tmp_path / "out", "--probes", tmp_path, "slow/*/OPENAI_BASE_URL", "slow/*/recipe")
+    assert [run.verdict(f"slow/{surface}/recipe") for surface in ("chat", "stream", "tools")] == 3 * ["redirected"]

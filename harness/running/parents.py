@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import nullcontext
+from collections.abc import Generator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from ...origin.providers import PROVIDERS
@@ -88,17 +89,22 @@ class Parents:
     async def _serve(self, interpreter: Interpreter, family: Family, import_seconds: float) -> None:
         while family.waiting and interpreter.alive:
             job, done = family.take()
-            sleeping = asyncio.get_running_loop().call_later(2 * max(import_seconds, 0.5), self._spread, job.lever)
-            try:
-                with self._bench.slots.resting() if job.sleeps else nullcontext():
-                    _finish(done, await interpreter.run(job))
-            finally:
-                sleeping.cancel()
+            with self._sleeping(import_seconds) if job.sleeps else nullcontext():
+                _finish(done, await interpreter.run(job))
             await asyncio.sleep(0)  # A job that this one has made possible joins the queue before it is found empty.
 
-    def _spread(self, lever: str) -> None:
-        """This lever sleeps between retries for longer than an import takes, so free slots run its other jobs cold."""
-        for job in {job: None for family in self._families.values() for job in family.waiting if job.lever == lever}:
+    @contextmanager
+    def _sleeping(self, import_seconds: float) -> Generator[None]:
+        too_long = asyncio.get_running_loop().call_later(2 * max(import_seconds, 0.5), self._spread_sleepers)
+        try:
+            with self._bench.slots.resting():
+                yield
+        finally:
+            too_long.cancel()
+
+    def _spread_sleepers(self) -> None:
+        """Free slots run them cold. Other slow jobs must fork: recipes and replays rest on what those forks show."""
+        for job in {job: None for family in self._families.values() for job in family.waiting if job.sleeps}:
             self._tasks.create_task(self._run_if_waiting(job))
 
     async def _run_if_waiting(self, job: Job) -> None:
