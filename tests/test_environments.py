@@ -259,3 +259,16 @@ def test_the_users_own_environment_is_read_and_never_changed(index, tmp_path):
         prepare(Wanted(plugin, venv=venv))
     with pytest.raises(BadInput, match="neither a Python environment nor"):
         installed_in(tmp_path / "tree", [acme])
+
+
+def test_threads_that_start_installing_together_all_find_uv(tmp_path, monkeypatch):
+    monkeypatch.setenv("BASEPROBE_CACHE", str(tmp_path))
+    program = """if True:
+        import sysconfig, time
+        from concurrent.futures import ThreadPoolExecutor
+        read = sysconfig._init_posix
+        sysconfig._init_posix = lambda variables: (time.sleep(0.2), read(variables))
+        from baseprobe.harness.environments.uv import uv
+        print(*ThreadPoolExecutor(4).map(uv, 4 * ["--version"]))
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).count("uv ") == 4

@@ -4,6 +4,7 @@ import configparser
 import os
 import re
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,9 @@ _NOT_OURS = re.compile(
     r"|PRERELEASE|RESOLUTION|COMPILE_BYTECODE|REQUIRE_HASHES|VENV_SEED|LINK_MODE|WORKING_DIR|PROJECT)"
 )
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL")
+
+# Installs run in threads and ask sysconfig where uv is. On Python 3.11, two first uses at once see it half filled.
+sysconfig.get_config_vars()
 
 
 def uv(*arguments: str | Path, **variables: str) -> str:
