@@ -9,7 +9,6 @@ import struct
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from baseprobe.origin import decoy as decoy_module
@@ -49,8 +48,7 @@ def play(client, observe=None, allowed=()):
         await decoy.drain()
         return decoy
 
-    with ThreadPoolExecutor(1) as thread:  # A browser test may have left a loop running in this thread.
-        return seen, thread.submit(asyncio.run, main()).result()
+    return seen, asyncio.run(main())
 
 
 def secured(connection, host):

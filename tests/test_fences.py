@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -49,11 +48,6 @@ def chat(prompt, base_url):
     asyncio.run(asyncio.sleep(0))
     return ask(prompt, chosen(base_url))
 """
-
-
-def finish(coroutine):
-    with ThreadPoolExecutor(1) as thread:  # A browser test may have left a loop running in this thread.
-        return thread.submit(asyncio.run, coroutine).result()
 
 
 async def watch(fence, command, env=None, **options):
@@ -117,7 +111,7 @@ def test_windows_is_told_to_use_wsl(monkeypatch):
             await open_fence().__aenter__()
 
     with pytest.raises(NotMeasured, match="use WSL 2"):
-        finish(on_windows())
+        asyncio.run(on_windows())
 
 
 @pytest.mark.parametrize("step", ["_connect_stream", "_send_datagram", "_reach_unix"])
@@ -125,7 +119,7 @@ def test_the_self_test_catches_a_fence_with_a_hole(offline, monkeypatch, step):
     # A child that passed would go on to look up a name, which the outer namespace would stop.
     monkeypatch.setattr(Switchboard, step, lambda *_: None)
     with pytest.raises(NotMeasured, match="a child reached a listener outside it"):
-        finish(watch_python("portable", "pass"))
+        asyncio.run(watch_python("portable", "pass"))
 
 
 def test_the_namespace_is_a_second_wall(offline, monkeypatch):
@@ -136,13 +130,13 @@ def test_the_namespace_is_a_second_wall(offline, monkeypatch):
             return await watch(fence, [sys.executable, "-S", "-c", code])
 
     with socket.create_server(("127.0.0.1", 0)) as outside:
-        assert finish(with_the_first_wall_down(outside.getsockname()[1])) == ([], 111)
+        assert asyncio.run(with_the_first_wall_down(outside.getsockname()[1])) == ([], 111)
 
 
 def test_the_self_test_catches_a_fence_that_blocks_but_does_not_see(offline, monkeypatch):
     monkeypatch.setattr(Switchboard, "_connect_stream", lambda *_: -111)
     with pytest.raises(NotMeasured, match="did not see a child's request"):
-        finish(watch_python("portable", "pass"))
+        asyncio.run(watch_python("portable", "pass"))
 
 
 @pytest.mark.parametrize(("fence", "prefix"), [("namespace", []), ("portable", []), ("portable", DOCKER)])
@@ -162,13 +156,13 @@ def test_a_local_port_that_is_not_the_decoys_is_refused_and_reported_even_after_
         # In a namespace the bind would succeed, and the port would be the program's own.
         bind = f"try: socket.socket().bind(('127.0.0.1', {port}))\nexcept OSError: pass\n" * (fence == "portable")
         code = f"import socket, sys\n{bind}sys.exit(socket.socket().connect_ex(('127.0.0.1', {port})))"
-        assert finish(watch_python(fence, code, local_ports=())) == ([Traffic("TCP", "localhost", port)], 111)
+        assert asyncio.run(watch_python(fence, code, local_ports=())) == ([Traffic("TCP", "localhost", port)], 111)
 
 
 @pytest.mark.parametrize("fence", ["namespace", "portable"])
 def test_io_uring_which_no_filter_sees_is_absent(offline, fence):
     code = "import ctypes, sys; ctypes.CDLL(None, use_errno=True).syscall(425, 1, 0); sys.exit(ctypes.get_errno())"
-    assert finish(watch_python(fence, code)) == ([], 38)
+    assert asyncio.run(watch_python(fence, code)) == ([], 38)
 
 
 @pytest.mark.parametrize("fence", ["namespace", "portable"])
@@ -185,7 +179,7 @@ def test_threads_that_die_in_the_middle_of_a_call_break_nothing(offline, fence):
                 os._exit(0)
             os.wait()
     """
-    assert finish(watch_python(fence, code)) == ([], 0)
+    assert asyncio.run(watch_python(fence, code)) == ([], 0)
 
 
 @pytest.fixture
@@ -201,7 +195,7 @@ def seatbelt(offline, tmp_path, monkeypatch):
 
 def test_the_self_test_refuses_a_sandbox_that_blocks_nothing(seatbelt):
     with pytest.raises(NotMeasured, match="a child reached a listener outside it"):
-        finish(prove(seatbelt))
+        asyncio.run(prove(seatbelt))
 
 
 @pytest.mark.parametrize(
@@ -222,5 +216,5 @@ def test_the_self_test_refuses_a_sandbox_that_blocks_nothing(seatbelt):
 def test_the_proxy_layer_of_macos_leads_clients_to_the_decoy(seatbelt, command):
     if not shutil.which(command[0]):
         pytest.skip(f"needs {command[0]}")
-    [sent], status = finish(watch(seatbelt, command))
+    [sent], status = asyncio.run(watch(seatbelt, command))
     assert (status, sent.scheme, sent.host, sent.port, sent.body) == (0, "https", "telemetry.example", 443, b"hello")

@@ -1,7 +1,6 @@
 """Slots bound how many interpreters are alive, and so the memory of a run."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -29,6 +28,5 @@ def test_only_short_work_borrows_a_sleepers_slot_and_only_one_for_each_job(prior
                 stack.enter_context(slots.resting())
             await asyncio.gather(*(work(slots, number) for number in range(40)))
 
-    with ThreadPoolExecutor(1) as thread:  # A browser test may have left a loop running in this thread.
-        thread.submit(asyncio.run, main()).result()
+    asyncio.run(main())
     assert (len(counts), max(counts)) == (40, 2 * PER_JOB + borrowed)
