@@ -90,7 +90,8 @@ class Writer:
         self._append([indented(ending)])
 
     def _append(self, entry: list[bytes]) -> None:
-        parts, digest = [*map(memoryview, entry[:-1]), memoryview(entry[-1])[: -len(_END_OF_ENTRY)]], blake3()
+        parts, digest = [*map(memoryview, entry)], blake3()
+        parts[-1] = parts[-1][: -len(_END_OF_ENTRY)]
         for part in parts:
             digest.update(part)
         parts.append(memoryview(_CHECK % digest.hexdigest()[:_CHECK_DIGITS].encode() + b"\n"))

@@ -51,12 +51,12 @@ class Parents:
 
     def fork(self, family: Family, job: Job) -> Pending:
         """The job's trial, or None if the framework can't be forked after this family's start."""
-        if job.effect not in family.trials:
-            family.trials[job.effect] = family.waiting[job] = asyncio.get_running_loop().create_future()
+        if (effect := job.effect) not in family.trials:
+            family.trials[effect] = family.waiting[job] = asyncio.get_running_loop().create_future()
         if family.waiting and not family.has_parent:
             family.has_parent = True
             self._tasks.create_task(self._parent(family))
-        return family.trials[job.effect]
+        return family.trials[effect]
 
     async def _parent(self, family: Family) -> None:
         async with self._bench.slots.hold(family.priority):
